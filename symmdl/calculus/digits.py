@@ -1,0 +1,71 @@
+"""Numbers that carry only the digits that are known."""
+
+import math
+from dataclasses import dataclass
+from decimal import Decimal
+
+import mpmath
+
+from symmdl.calculus.balls import Ball, arb, bits_for, log2, precision
+
+
+@dataclass(frozen=True)
+class Number:
+    """A decimal that is within one unit of its last digit, unless `digits` is 0.
+
+    With no known digit the text is "0", and the value lies within `error` of zero.
+    """
+
+    text: str
+    digits: int
+    error: str
+
+    @classmethod
+    def of(cls, value: Ball, digits: int) -> "Number":
+        """Round a finite ball to at most `digits` significant digits.
+
+        >>> Number.of(arb("3.14159265 +/- 1e-4"), 30).text
+        '3.142'
+        """
+        error = value.rad()
+        known = 0 if value.contains(0) else min(digits, known_digits(value))
+        if known <= 0:
+            return cls("0", 0, _bound(value.abs_upper()))
+        with precision(bits_for(known) + 64):
+            text = decimal(value, known)
+            return cls(text, known, _bound(abs(arb(text) - value.mid()) + error))
+
+    def __str__(self) -> str:
+        return self.text if self.digits or self.error == "0" else f"0 ± {self.error}"
+
+    def __float__(self) -> float:
+        return float(self.text)
+
+    def _mpmath_(self, bits: int, rounding: str) -> object:
+        return mpmath.mpf(self.text)
+
+    def to_decimal(self) -> Decimal:
+        return Decimal(self.text)
+
+
+def known_digits(value: Ball) -> int:
+    """Return how many significant digits can be printed with an error under one unit."""
+    if value.is_exact():
+        return 10**9
+    if not value.is_finite() or value.contains(0):
+        return 0
+    leading = math.floor(log2(value) * math.log10(2))
+    return max(0, leading + 1 - math.ceil(log2(2 * value.rad()) * math.log10(2)))
+
+
+def decimal(value: Ball, digits: int) -> str:
+    """Return a ball's midpoint to `digits` significant digits."""
+    mantissa, exponent = map(int, value.mid().man_exp())
+    with mpmath.workprec(mantissa.bit_length() + 1):
+        exact = mpmath.mpf((mantissa, exponent))
+        text = str(mpmath.nstr(exact, digits, strip_zeros=False, min_fixed=-5))
+    return text.replace(".e", "e").removesuffix(".")
+
+
+def _bound(error: Ball) -> str:
+    return "0" if error.is_zero() else decimal(error.abs_upper() * 1.06, 2)

@@ -1,0 +1,71 @@
+"""The ball-arithmetic form of each SymPy function that a formula may hold."""
+
+from collections.abc import Callable
+from typing import Any
+
+import flint
+import sympy as sp
+
+from symmdl.calculus.balls import NAN, Ball, arb, ctx
+from symmdl.calculus.gamma import log_gamma, polygamma
+
+_series: Any = flint.arb_series
+
+
+def integer_power(base: Ball, power: int) -> Ball:
+    if power < 0:
+        return 1 / integer_power(base, -power)
+    value = base**power
+    if not value.is_finite() and base.is_finite():  # FLINT gives up on a ball around zero
+        return arb(0, base.abs_upper() ** power)
+    return value
+
+
+def _binomial(n: Ball, k: Ball) -> Ball:
+    return (n + 1).gamma() * (k + 1).rgamma() * (n - k + 1).rgamma()
+
+
+def _delta(left: Ball, right: Ball) -> Ball:
+    gap = left - right
+    return arb(1) if gap.is_zero() else NAN if gap.contains(0) else arb(0)
+
+
+def zeta_derivative(order: int, s: Ball, shift: Ball = 1) -> Ball:
+    """Return a derivative of the Hurwitz zeta function in its first argument."""
+    if not s.is_finite():
+        return NAN
+    ctx.cap = max(ctx.cap, order + 1)
+    terms = _series([s, 1], prec=order + 1).zeta(arb(shift)).coeffs()
+    return terms[order] * arb.fac_ui(order) if len(terms) > order else arb(0)
+
+
+FUNCTIONS: dict[Any, Callable[..., Ball]] = {
+    **{
+        getattr(sp, name): getattr(arb, name)
+        for name in (
+            *("exp", "log", "sin", "cos", "tan", "asin", "acos", "atan", "sinh", "cosh", "tanh"),
+            *("asinh", "acosh", "atanh", "erf", "erfc", "erfi", "gamma", "zeta", "atan2"),
+        )
+    },
+    sp.Abs: abs,
+    sp.sign: arb.sgn,
+    sp.factorial: arb.fac,
+    sp.binomial: _binomial,
+    sp.loggamma: log_gamma,
+    sp.polygamma: lambda order, x: polygamma(int(order.unique_fmpz()), x),
+    sp.besseli: lambda order, x: x.bessel_i(order),
+    sp.besselk: lambda order, x: x.bessel_k(order),
+    sp.KroneckerDelta: _delta,
+}
+
+CONSTANTS: dict[Any, Callable[[], Ball]] = {
+    sp.pi: arb.pi,
+    sp.E: arb.const_e,
+    sp.EulerGamma: arb.const_euler,
+    sp.Catalan: arb.const_catalan,
+    sp.oo: arb.pos_inf,
+    -sp.oo: arb.neg_inf,
+    sp.nan: arb.nan,
+    sp.zoo: arb.nan,
+    sp.I: arb.nan,
+}

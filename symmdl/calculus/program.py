@@ -1,0 +1,259 @@
+"""Compile SymPy expressions to functions on balls.
+
+The generated source holds only names made here, never a user's text. Each subexpression is
+computed once, at the outermost argument that it needs, so nested loops repeat no work.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from itertools import count, pairwise
+from typing import Any
+
+import sympy as sp
+
+from symmdl.calculus import functions
+from symmdl.calculus.balls import Ball, Point, arb, ball, ctx, precision
+from symmdl.calculus.quadrature import integrate
+from symmdl.calculus.region import Chart, Range
+from symmdl.calculus.sums import add_up
+from symmdl.core.errors import InputError
+from symmdl.core.formula import Expr
+
+# An integral or sum is computed to this many bits fewer than the working precision.
+GUARD_BITS = 24
+
+
+class Program:
+    """Expressions as a function of `arguments`, evaluated at the working precision.
+
+    >>> x = sp.Symbol("x", real=True)
+    >>> float(Program([sp.Integral(sp.exp(-(x**2)), (x, -sp.oo, sp.oo)) ** 2], [])([])[0])
+    3.14159265...
+    """
+
+    def __init__(
+        self,
+        outputs: Sequence[Expr],
+        arguments: Sequence[Expr],
+        definitions: Mapping[Expr, Expr] | None = None,
+    ) -> None:
+        outputs = [sp.sympify(output, strict=True) for output in outputs]
+        compiler = _Compiler(arguments, definitions or {}, outputs)
+        self._start = compiler.build([compiler.emit(output)[0] for output in outputs])
+        self._by_precision: dict[int, Any] = {}
+
+    def curried(self) -> Any:
+        """Return the function in the form f(first)(second)…(last)."""
+        if ctx.prec not in self._by_precision:
+            self._by_precision[ctx.prec] = self._start()
+        return self._by_precision[ctx.prec]
+
+    def __call__(self, point: Point) -> Any:
+        """Return the values, or given only the first arguments, a function of the next."""
+        stage = self.curried()
+        for value in point:
+            stage = stage(value)
+        return stage
+
+
+def on_chart(chart: Chart, outputs: Sequence[Expr], leading: Sequence[Expr] = ()) -> Program:
+    """Return expressions in a region's symbols as a function of its chart's coordinates."""
+    pulled = [chart.pull(output) for output in outputs]
+    return Program(pulled, [*leading, *chart.coordinates], chart.definitions)
+
+
+def evaluate(expressions: Sequence[Expr], bits: int) -> list[Ball]:
+    """Return the values of expressions that have no free symbol."""
+    with precision(bits):
+        return Program(expressions, [])([])
+
+
+# The name of a generated variable, and how many arguments it waits for.
+_Slot = tuple[str, int]
+
+
+class _Compiler:
+    def __init__(
+        self, arguments: Sequence[Expr], definitions: Mapping[Expr, Expr], outputs: list[Expr]
+    ) -> None:
+        self.slots: dict[Expr, _Slot] = {a: (f"a{i + 1}", i + 1) for i, a in enumerate(arguments)}
+        self.definitions = definitions
+        self.stages: list[list[str]] = [[] for _ in range(len(arguments) + 1)]
+        self.scope: dict[str, Any] = {"__builtins__": {}}
+        self.counter = count()
+        self.totals = _outermost_totals(outputs)
+
+    def build(self, results: list[str]) -> Callable[[], Any]:
+        lines = []
+        for depth, stage in enumerate(self.stages):
+            lines.append(" " * depth + f"def f{depth}({f'a{depth}' if depth else ''}):")
+            lines += [" " * (depth + 1) + line for line in stage]
+        lines.append(" " * len(self.stages) + f"return [{', '.join(results)}]")
+        lines += [" " * depth + f"return f{depth}" for depth in range(len(self.stages) - 1, 0, -1)]
+        exec("\n".join(lines), self.scope)
+        return self.scope["f0"]
+
+    def assign(self, template: str, *operands: _Slot) -> _Slot:
+        name, depth = f"v{next(self.counter)}", max((d for _, d in operands), default=0)
+        self.stages[depth].append(f"{name} = {template.format(*(n for n, _ in operands))}")
+        return name, depth
+
+    def call(self, function: Callable[..., Any], *operands: _Slot) -> _Slot:
+        name = f"c{next(self.counter)}"
+        self.scope[name] = function
+        return self.assign(f"{name}({', '.join('{}' for _ in operands)})", *operands)
+
+    def emit(self, node: Expr) -> _Slot:
+        if node not in self.slots:
+            self.slots[node] = self.translate(node)
+        return self.slots[node]
+
+    def translate(self, node: Expr) -> _Slot:
+        if node in self.definitions:
+            return self.emit(self.definitions[node])
+        if node.is_Rational:
+            return self.call(lambda: ball(node))
+        if node in functions.CONSTANTS:
+            return self.call(functions.CONSTANTS[node])
+        if node.is_Add:
+            return self.add(node)
+        if node.is_Mul:
+            return self.fold("{} * {}", [self.emit(factor) for factor in node.args])
+        if node.is_Pow:
+            return self.power(node.base, node.exp)
+        if isinstance(node, sp.log):
+            return self.logarithm(node.args[0])
+        if isinstance(node, sp.Integral | sp.Sum):
+            return self.total(node)
+        if isinstance(node, sp.Subs):
+            inner = Program([node.expr], [*node.variables, *_sorted(node.expr, node.variables)])
+            operands = map(self.emit, [*node.point, *_sorted(node.expr, node.variables)])
+            return self.call(lambda *values: inner(values)[0], *operands)
+        if isinstance(node, sp.Derivative) and _is_zeta_derivative(node):
+            order = int(node.derivative_count)
+            operands = map(self.emit, node.expr.args)
+            return self.call(lambda *values: functions.zeta_derivative(order, *values), *operands)
+        if node.func in functions.FUNCTIONS:
+            return self.call(functions.FUNCTIONS[node.func], *map(self.emit, node.args))
+        raise InputError(f"cannot evaluate {node} numerically")
+
+    def fold(self, template: str, operands: list[_Slot]) -> _Slot:
+        result, *rest = sorted(operands, key=lambda slot: slot[1])
+        for operand in rest:
+            result = self.assign(template, result, operand)
+        return result
+
+    def add(self, node: Expr) -> _Slot:
+        constant, rest = node.as_coeff_Add()
+        if abs(constant) == 1 and isinstance(exponential := -constant * rest, sp.exp):
+            value = self.call(arb.expm1, self.emit(exponential.args[0]))
+            return value if constant < 0 else self.assign("-{}", value)
+        return self.fold("{} + {}", [self.emit(term) for term in node.args])
+
+    def power(self, base: Expr, exponent: Expr) -> _Slot:
+        if exponent == -1:
+            return self.assign("1 / {}", self.emit(base))
+        if exponent == 2:
+            return self.assign("{0} * {0}", self.emit(base))
+        if exponent.is_Integer:
+            whole = int(exponent)
+            return self.call(lambda x: functions.integer_power(x, whole), self.emit(base))
+        if exponent == sp.S.Half:
+            return self.call(arb.sqrt, self.emit(base))
+        return self.assign("{} ** {}", self.emit(base), self.emit(exponent))
+
+    def logarithm(self, argument: Expr) -> _Slot:
+        """Take logarithms factor by factor, so that nothing overflows or rounds to 1."""
+        argument = self.definitions.get(argument, argument)
+        base, exponent = argument.as_base_exp()
+        if isinstance(argument, sp.exp):
+            return self.emit(exponent)
+        if isinstance(argument, sp.gamma):
+            return self.emit(sp.loggamma(argument.args[0], evaluate=False))
+        if exponent != 1 and base.is_positive:
+            return self.assign("{} * {}", self.emit(exponent), self.emit(_log(base)))
+        if argument.is_Mul:
+            positive = [f for f in argument.args if f.is_positive or isinstance(f, sp.exp)]
+            rest = sp.Mul(*(f for f in argument.args if f not in positive))
+            if positive:
+                parts = positive if rest == 1 else [*positive, rest]
+                return self.fold("{} + {}", [self.emit(_log(part)) for part in parts])
+        if argument.is_Add and argument.as_coeff_Add()[0] == 1 and (argument - 1).is_positive:
+            return self.call(arb.log1p, self.emit(argument - 1))
+        return self.call(arb.log, self.emit(argument))
+
+    def total(self, node: Expr) -> _Slot:
+        """Compute every integral or sum over the same range in one pass."""
+        limits = node.limits[-1]
+        group = [t for t in self.totals if t.func is node.func and t.limits[-1] == limits]
+        # The first member guides the rule, so it should be the plainest: the normaliser.
+        group = sorted(group, key=sp.count_ops) if node in group else [node]
+        terms = [t.func(t.function, *t.limits[:-1]) if t.limits[1:] else t.function for t in group]
+        outer = _sorted(sp.Tuple(*group), [])
+        make = _summation if node.func is sp.Sum else _integration
+        values = self.call(make(terms, Range(*limits), outer), *map(self.emit, outer))
+        for index, member in enumerate(group):
+            self.slots[member] = self.assign(f"{{}}[{index}]", values)
+        return self.slots[node]
+
+
+def _log(argument: Expr) -> Expr:
+    return sp.log(argument, evaluate=False)
+
+
+def _sorted(expression: Expr, excluded: Sequence[Expr]) -> list[Expr]:
+    return sorted(expression.free_symbols - set(excluded), key=sp.default_sort_key)
+
+
+def _is_zeta_derivative(node: Expr) -> bool:
+    return isinstance(node.expr, sp.zeta) and set(node.variables) == {node.expr.args[0]}
+
+
+def _outermost_totals(outputs: list[Expr]) -> list[Expr]:
+    if not any(output.has(sp.Integral, sp.Sum) for output in outputs):
+        return []
+    found = {}
+    walk: Any = sp.preorder_traversal(sp.Tuple(*outputs))
+    for node in walk:
+        if isinstance(node, sp.Integral | sp.Sum):
+            found[node] = None
+            walk.skip()
+    return list(found)
+
+
+def _summation(terms: list[Expr], over: Range, outer: list[Expr]) -> Callable[..., list[Ball]]:
+    index = sp.Dummy("k", real=True)
+    program = Program([term.xreplace({over.symbol: index}) for term in terms], [*outer, index])
+    ends = Program([over.low, over.high], outer)
+
+    def summation(*values: Ball) -> list[Ball]:
+        return add_up(program(values), *ends(values), bits=ctx.prec - GUARD_BITS, count=len(terms))
+
+    return summation
+
+
+def _integration(terms: list[Expr], over: Range, outer: list[Expr]) -> Callable[..., list[Ball]]:
+    variable = sp.Dummy("x", real=True)
+    terms = [term.xreplace({over.symbol: variable}) for term in terms]
+    cuts = [over.low, *_kinks(terms, Range(variable, over.low, over.high)), over.high]
+    pieces = []
+    for low, high in pairwise(cuts):
+        chart = Chart((Range(variable, low, high),))
+        integrands = [chart.pull(term) * chart.jacobian for term in terms]
+        pieces.append(Program(integrands, [*outer, *chart.coordinates], chart.definitions))
+
+    def integration(*values: Ball) -> list[Ball]:
+        parts = [integrate(piece(values), ctx.prec - GUARD_BITS, len(terms)) for piece in pieces]
+        return [sum(column) for column in zip(*parts, strict=True)]
+
+    return integration
+
+
+def _kinks(terms: list[Expr], over: Range) -> list[Expr]:
+    """Return the points inside a range where the linear argument of an |·| changes sign."""
+    points = set()
+    for node in sp.Tuple(*terms).atoms(sp.Abs):
+        slope = node.args[0].diff(over.symbol)
+        if slope != 0 and not slope.has(over.symbol):
+            points.add(sp.cancel(-node.args[0].subs(over.symbol, 0) / slope))
+    inside = [p for p in points if over.unbounded or ((over.low < p) & (p < over.high)) == sp.true]
+    return sorted(inside) if all(p.is_number for p in inside) else inside[: len(inside) == 1]

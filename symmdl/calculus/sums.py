@@ -1,0 +1,96 @@
+"""Sums over consecutive integers, including infinite sums that converge slowly."""
+
+from functools import cache
+from itertools import pairwise
+
+import flint
+
+from symmdl.calculus.balls import Ball, arb, finite, magnitude, widen
+from symmdl.calculus.quadrature import integrate
+from symmdl.calculus.trapezoid import Integrand
+from symmdl.core.errors import Undecided
+
+MAX_TERMS = 200_000
+_CHECKPOINTS = (256, 2048, 16384)
+
+
+def add_up(term: Integrand, low: Ball, high: Ball, bits: int, count: int) -> list[Ball]:
+    """Return the sums of `count` functions over low ≤ k ≤ high."""
+    if low.is_finite() and high.is_finite():
+        first, last = round(float(low)), round(float(high))
+        if last - first > MAX_TERMS:
+            raise Undecided(f"a finite sum has more than {MAX_TERMS:,} terms")
+        rows = [[arb(0)] * count, *(term(arb(k)) for k in range(first, last + 1))]
+    elif low.is_finite():
+        rows = [_series(term, round(float(low)), bits, count)]
+    else:
+        split = round(float(high)) if high.is_finite() else -1
+        rows = [_series(lambda k: term(-k), -split, bits, count)]
+        if not high.is_finite():
+            rows.append(_series(term, 0, bits, count))
+    return [sum(column) for column in zip(*rows, strict=True)]
+
+
+def _series(term: Integrand, first: int, bits: int, count: int) -> list[Ball]:
+    totals, mass, last, quiet = [arb(0)] * count, [arb(0)] * count, [arb(0)] * count, 0
+    tolerance = arb(2) ** -bits
+    for index in range(_CHECKPOINTS[-1] + 1):
+        if index in _CHECKPOINTS:
+            allowed = [m * tolerance for m in mass]
+            if tails := _tail(term, first + index, bits, allowed):
+                return [total + tail for total, tail in zip(totals, tails, strict=True)]
+        values = term(arb(first + index))
+        if not finite(values):
+            return values
+        totals = [total + value for total, value in zip(totals, values, strict=True)]
+        sizes = [magnitude(value) for value in values]
+        mass = [m + s for m, s in zip(mass, sizes, strict=True)]
+        # A term of ratio r to the last leaves at most term/(1 - r) if the ratios keep falling.
+        small = all(
+            s.is_zero() or s * before < (before - s) * m * tolerance
+            for s, before, m in zip(sizes, last, mass, strict=True)
+        )
+        quiet, last = quiet + 1 if small else 0, sizes
+        if quiet >= 4 and index >= 12 and mass[0] > 0:
+            return [widen(total, m * tolerance) for total, m in zip(totals, mass, strict=True)]
+    raise Undecided("a sum did not converge")
+
+
+def _tail(term: Integrand, first: int, bits: int, allowed: list[Ball]) -> list[Ball] | None:
+    """Return the sum from `first` on as an integral plus Gregory's end correction, if it serves."""
+    rows = [term(arb(first + j)) for j in range(bits // 3 + 8)]
+    corrections, errors = [], []
+    for column in zip(*rows, strict=True):
+        differences, parts = list(column), []
+        while differences:
+            parts.append(differences[0] * _gregory(len(parts) + 1))
+            differences = [right - left for left, right in pairwise(differences)]
+        gaps = [a.abs_upper() + b.abs_upper() for a, b in pairwise(parts)]
+        stop = min(range(len(gaps)), key=lambda j: gaps[j].mid())
+        corrections.append(sum(parts[:stop], arb(0)))
+        errors.append(4 * gaps[stop])
+
+    def stretched(u: Ball) -> list[Ball]:
+        offset = first * u.exp() if first > 0 else u.exp()
+        return [value * offset for value in term(first + offset)]
+
+    integrals = integrate(stretched, bits, len(allowed))
+    results = []
+    for integral, correction, error, limit in zip(
+        integrals, corrections, errors, allowed, strict=True
+    ):
+        if not error < limit + magnitude(integral) * arb(2) ** -bits and not error.is_zero():
+            return None
+        results.append(widen(integral + correction, error))
+    return results
+
+
+@cache
+def _gregory(n: int) -> flint.fmpq:
+    """Return the coefficient of xⁿ in x/ln(1 + x)."""
+    if n == 0:
+        return flint.fmpq(1)
+    return sum(
+        (_gregory(n - k) * flint.fmpq((-1) ** (k + 1), k + 1) for k in range(1, n + 1)),
+        flint.fmpq(0),
+    )

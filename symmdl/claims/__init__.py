@@ -1,0 +1,1 @@
+"""Statements, the checks that decide them, and their verdicts."""

@@ -1,0 +1,1 @@
+"""Errors, the formula parser, file readers and time-limited workers."""

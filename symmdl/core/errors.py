@@ -1,0 +1,13 @@
+"""The two ways in which a request can fail."""
+
+
+class InputError(ValueError):
+    """The request is wrong. The message names the cause; the command line exits with 2."""
+
+
+class Undecided(ArithmeticError):
+    """The request is sound but could not be settled. The message gives the reason."""
+
+
+class TimeLimit(Undecided):
+    """A step was stopped at its time limit."""

@@ -1,0 +1,55 @@
+"""Reading users' files, and writing results without leaving half a file behind."""
+
+import os
+import tomllib
+from decimal import Decimal
+from pathlib import Path
+from typing import TypeVar
+
+import msgspec
+
+from symmdl.core.errors import InputError
+
+MAX_TOML_BYTES = 1_000_000
+
+Schema = TypeVar("Schema")
+
+
+def read_text(path: Path, max_bytes: int) -> str:
+    """Return the text of a UTF-8 file, with or without a byte-order mark."""
+    try:
+        with path.open("rb") as file:
+            content = file.read(max_bytes + 1)
+        if len(content) > max_bytes:
+            raise InputError(f"{path} is larger than the limit of {max_bytes:,} bytes")
+        return content.decode("utf-8-sig")
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is not UTF-8 text; save it as UTF-8") from None
+
+
+def read_toml(path: Path, schema: type[Schema]) -> Schema:
+    """Return a TOML file validated against `schema`. Decimals arrive as text, so stay exact."""
+    text = read_text(path, MAX_TOML_BYTES)
+    try:
+        content = tomllib.loads(text, parse_float=lambda number: str(Decimal(number)))
+        return msgspec.convert(content, schema)
+    except (ValueError, msgspec.ValidationError) as error:
+        raise InputError(f"{path}: {error}") from None
+    except RecursionError:
+        raise InputError(f"{path} is nested too deeply") from None
+
+
+def write_atomically(path: Path, content: str | bytes) -> None:
+    """Replace `path` in one step, creating its folder if need be."""
+    draft = path.with_name(f".{path.name}.{os.getpid()}.tmp")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            draft.write_bytes(content.encode() if isinstance(content, str) else content)
+            draft.replace(path)
+        finally:
+            draft.unlink(missing_ok=True)
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror}") from None

@@ -1,0 +1,1 @@
+"""Estimates computed from their definitions, and measured orders of convergence."""

@@ -1,0 +1,103 @@
+"""The sample mean x̄ of the sufficient statistics, kept exact."""
+
+from collections import Counter
+from collections.abc import Sequence
+from decimal import Decimal
+from math import prod
+
+import flint
+import sympy as sp
+
+from symmdl.calculus.balls import Ball, arb, precision, rational
+from symmdl.calculus.program import Program
+from symmdl.calculus.region import Range
+from symmdl.core.data import Observations
+from symmdl.core.errors import InputError
+from symmdl.core.formula import Expr
+from symmdl.symbolic.family import Family
+
+# With few distinct values x̄ may lie exactly on the boundary, which rounding would hide.
+_MAX_EXACT_VALUES = 20
+
+
+class Mean:
+    def __init__(self, exact: Sequence[Expr]) -> None:
+        self.exact = tuple(exact)
+        self._program = Program(self.exact, [])
+
+    def balls(self) -> list[Ball]:
+        """Return the components at the working precision."""
+        return self._program([])
+
+
+def sample_mean(family: Family, data: Observations, bits: int) -> tuple[Expr, ...]:
+    """Return x̄, exactly where F is a polynomial and otherwise to well beyond `bits`."""
+    support = family.definition.support
+    if not support:
+        raise InputError("a family given by psi has no statistics, so give the mean and N")
+    variables = [r.symbol for r in support]
+    counts = Counter(data.rows)
+    values = {row: [flint.fmpq(*value.as_integer_ratio()) for value in row] for row in counts}
+    with precision(2 * bits + 400):
+        _check_support(family, data, values)
+        totals = [_total(statistic, variables, values, counts) for statistic in family.statistics]
+    return tuple(total / len(data.rows) for total in totals)
+
+
+_Row = tuple[Decimal, ...]
+
+
+def _total(
+    statistic: Expr,
+    variables: list[Expr],
+    values: dict[_Row, list[flint.fmpq]],
+    counts: Counter[_Row],
+) -> Expr:
+    if statistic.is_polynomial(*variables):
+        return sp.Add(
+            *(
+                coefficient
+                * _exact(sum(n * prod(map(pow, values[row], powers)) for row, n in counts.items()))
+                for powers, coefficient in sp.Poly(statistic, *variables).terms()
+            )
+        )
+    if len(counts) <= _MAX_EXACT_VALUES:
+        points = (
+            (dict(zip(variables, map(_exact, values[row]), strict=True)), n)
+            for row, n in counts.items()
+        )
+        return sp.Add(*(n * statistic.xreplace(point) for point, n in points))
+    program = Program([statistic], variables)
+    total = sum(n * program([arb(x) for x in values[row]])[0] for row, n in counts.items())
+    return sp.S.Zero if total.contains(0) else rational(total)
+
+
+def _exact(value: flint.fmpq) -> Expr:
+    return sp.Rational(int(value.p), int(value.q))
+
+
+def _check_support(
+    family: Family, data: Observations, values: dict[_Row, list[flint.fmpq]]
+) -> None:
+    """Accept an end of an interval wherever the statistics are finite there."""
+    support = family.definition.support
+    variables = [r.symbol for r in support]
+    limits = Program([end for r in support for end in (r.low, r.high)], variables)
+    statistics = Program(family.statistics, variables)
+    for row, exact in values.items():
+        point = [arb(x) for x in exact]
+        ends = limits(point)
+        for r, x, ball, low, high in zip(support, exact, point, ends[::2], ends[1::2], strict=True):
+            if ball < low or ball > high or not _is_member(x, r):
+                problem = f"is outside the support {r} of {r.symbol}"
+            elif (low < ball < high) or all(value.is_finite() for value in statistics(point)):
+                continue
+            else:
+                problem = f"is at the edge of the support {r} of {r.symbol}, where a statistic is infinite"
+            raise InputError(f"{data.place(row)}: {', '.join(map(str, row))} {problem}")
+
+
+def _is_member(value: flint.fmpq, variable: Range) -> bool:
+    if variable.listed:
+        return _exact(value) in variable.listed
+    return value.q == 1 or not variable.integer

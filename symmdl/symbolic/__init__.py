@@ -1,0 +1,1 @@
+"""Exponential families and what can be derived about them exactly."""

@@ -1,0 +1,1 @@
+"""Terminating algebra on a region: signs, simplification, inversion and integration."""

@@ -1,0 +1,184 @@
+"""An exponential family: its decomposition, checked, and the geometry that follows."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from fractions import Fraction
+from functools import lru_cache, partial
+from pathlib import Path
+
+import sympy as sp
+
+from symmdl.calculus.balls import ball, cholesky, dot, finite, precision, rational, solve
+from symmdl.calculus.region import Region, ordered
+from symmdl.core.errors import InputError, TimeLimit
+from symmdl.core.formula import Expr, as_expression, parse_list, require_names, symbol
+from symmdl.core.worker import within
+from symmdl.symbolic.algebra.samples import BITS, MODERATE_POINTS, Samples
+from symmdl.symbolic.decomposition import decompose
+from symmdl.symbolic.definition import Definition, locate, read_definition
+from symmdl.symbolic.geometry import Geometry
+from symmdl.symbolic.normalisers import check_density, close_totals
+
+ANALYSIS_SECONDS = 45
+
+
+@dataclass(frozen=True)
+class Family:
+    """p(x) = h(x)·exp(θ·F(x) - ψ). A family given by ψ alone has no F, h or density."""
+
+    definition: Definition
+    statistics: tuple[Expr, ...] = field(compare=False)
+    carrier: Expr | None = field(compare=False)
+    geometry: Geometry = field(compare=False)
+    """θ, ψ, η, g and T as functions of the user's parameters."""
+    typical_mean: tuple[Expr, ...] = field(compare=False)
+    """The x̄ at which claims are checked unless another is given."""
+
+    def __str__(self) -> str:
+        return self.definition.name
+
+    def __repr__(self) -> str:
+        return f"<Family {self.definition.name}>"
+
+    @property
+    def dimension(self) -> int:
+        return len(self.parameters)
+
+    @property
+    def parameters(self) -> tuple[Expr, ...]:
+        return self.geometry.coordinates
+
+    @property
+    def region(self) -> Region:
+        return ordered(self.definition.parameters)
+
+    @property
+    def theta(self) -> tuple[Expr, ...]:
+        return self.numbered("theta", "vartheta")
+
+    @property
+    def eta(self) -> tuple[Expr, ...]:
+        return self.numbered("eta", "zeta")
+
+    @property
+    def xbar(self) -> tuple[Expr, ...]:
+        return self.numbered("xbar", "Fbar")
+
+    @property
+    def size(self) -> Expr:
+        """The sample size N."""
+        return sp.Symbol(self.unused("N", "n"), positive=True)
+
+    def unused(self, *choices: str) -> str:
+        """Return the first name that the user has not taken, with or without a number."""
+        ranges = (*self.definition.parameters, *self.definition.support)
+        taken = {r.symbol.name.rstrip("_0123456789") for r in ranges}
+        taken |= {latin for greek, latin in (("θ", "theta"), ("η", "eta")) if greek in taken}
+        spare = (choices[0] + "prime" * count for count in range(1, len(taken) + 2))
+        return next(name for name in (*choices, *spare) if name not in taken)
+
+    def numbered(self, *choices: str) -> tuple[Expr, ...]:
+        return numbered(self.unused(*choices), self.dimension)
+
+
+def numbered(name: str, count: int) -> tuple[Expr, ...]:
+    """Return (name,), or (name1, name2, …) for several components."""
+    return tuple(symbol(f"{name}{i + 1}" if count > 1 else name) for i in range(count))
+
+
+def load(family: "Family | Definition | str | Path") -> Family:
+    """Return the family for a catalogue name, a family file or a definition."""
+    if isinstance(family, Family):
+        return family
+    if not isinstance(family, Definition):
+        family = read_definition(locate(family))
+    return _analysed_in_time(family)
+
+
+@lru_cache(maxsize=128)
+def _analysed_in_time(definition: Definition) -> Family:
+    try:
+        return within(ANALYSIS_SECONDS, partial(analyse, definition))
+    except TimeLimit:
+        raise InputError(
+            f"the family {definition.name} is too complex to analyse in {ANALYSIS_SECONDS} s"
+        ) from None
+
+
+def analyse(definition: Definition) -> Family:
+    """Decompose and check a definition. This has no time limit of its own; `load` has."""
+    region = ordered(definition.parameters)
+    names = tuple(r.symbol for r in definition.parameters)
+    samples = Samples.over(region)
+    for r in region:
+        if r.low.is_finite is not False and r.high.is_finite is not False:
+            if samples.sign(r.high - r.low) <= 0:
+                raise InputError(f"the range {r} of {r.symbol} is empty for some values")
+    if definition.density is None:
+        statistics, carrier = (), None
+        geometry = Geometry(names, names, close_totals(definition.psi, region))
+    else:
+        density = close_totals(definition.density, region)
+        check_density(density, definition.support, region)
+        parts = decompose(density, definition)
+        statistics, carrier = parts.statistics, parts.carrier
+        geometry = Geometry(names, parts.natural, parts.psi)
+    _check_regularity(geometry, samples)
+    return Family(
+        definition, statistics, carrier, geometry, _typical(definition, geometry, samples)
+    )
+
+
+def _check_regularity(geometry: Geometry, samples: Samples) -> None:
+    if not samples.sign(geometry.jacobian_determinant):
+        raise InputError(
+            "the parameters are not identifiable: different values in their ranges "
+            "give the same natural parameter"
+        )
+    if not finite(samples.values(geometry.psi)[:MODERATE_POINTS]):
+        raise InputError("psi has no real value in part of the parameters' ranges")
+    columns = [[samples.values(entry) for entry in row] for row in geometry.fisher.tolist()]
+    with precision(BITS):
+        for index in range(min(len(column) for row in columns for column in row)):
+            matrix = [[column[index] for column in row] for row in columns]
+            sharp = all(row[i].rel_accuracy_bits() > 100 for i, row in enumerate(matrix))
+            if (index < MODERATE_POINTS and not cholesky(matrix)) or (
+                sharp and any(row[i] < 0 for i, row in enumerate(matrix))
+            ):
+                raise InputError("psi is not strictly convex over the parameters' ranges")
+    if geometry.volume_squared == 0:
+        raise InputError("psi is not strictly convex: the Fisher information is singular")
+
+
+def _typical(definition: Definition, geometry: Geometry, samples: Samples) -> tuple[Expr, ...]:
+    """Return the file's x̄, or a simple fraction near η at a moderate parameter."""
+    if definition.checks.mean:
+        return parse_mean(definition.checks.mean, len(geometry.eta))
+    eta = [samples.values(component)[0] for component in geometry.eta]
+    fisher = [[samples.values(entry)[0] for entry in row] for row in geometry.fisher.tolist()]
+    exact = [Fraction(value.p, value.q) for value in map(rational, eta)]
+    with precision(BITS):
+        for digits in range(1, 60):
+            rounded = tuple(sp.Rational(value.limit_denominator(10**digits)) for value in exact)
+            gap = [ball(near) - value for near, value in zip(rounded, eta, strict=True)]
+            if dot(gap, solve(fisher, gap)) < 1e-3:
+                return rounded
+    return tuple(map(rational, eta))
+
+
+def parse_mean(values: object, dimension: int) -> tuple[Expr, ...]:
+    """Return x̄, exactly, from a number, comma-separated text or a sequence."""
+    if isinstance(values, str):
+        parts = parse_list(values)
+    else:
+        parts = list(values) if isinstance(values, Iterable) else [values]
+    mean = tuple(map(as_expression, parts))
+    if len(mean) != dimension:
+        raise InputError(
+            f"the mean needs {dimension} component{'s' * (dimension > 1)}, not {len(mean)}"
+        )
+    for component in mean:
+        require_names(component, set(), "the mean")
+        if not component.is_real:
+            raise InputError(f"the mean must be a finite real number, not {component}")
+    return mean

@@ -1,0 +1,133 @@
+"""The dual geometry of an exponential family, in whatever coordinates θ and ψ are written."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import combinations_with_replacement, product
+from typing import Any
+
+import sympy as sp
+
+from symmdl.calculus.rational import inverse_and_determinant, tidy
+from symmdl.core.formula import Expr
+
+Matrix = Any
+
+
+@dataclass(frozen=True)
+class Geometry:
+    r"""Derivatives of ψ in θ, taken by the chain rule so that θ need not be inverted.
+
+    $$ \eta_i = \partial_i \psi, \quad g_{ij} = \partial_i \partial_j \psi,
+       \quad T_{ijk} = \partial_i \partial_j \partial_k \psi $$
+
+    See Takeuchi, "The MDL principle and the Bayes code in Parameter Estimation", section 2.
+
+    >>> rate = sp.Symbol("rate")
+    >>> Geometry((rate,), (sp.log(rate),), rate).mean_shift
+    (1/2,)
+    """
+
+    coordinates: tuple[Expr, ...]
+    natural: tuple[Expr, ...]
+    psi: Expr
+
+    @cached_property
+    def _jacobian(self) -> tuple[Matrix, Expr]:
+        jacobian = sp.ImmutableMatrix(self.natural).jacobian(self.coordinates)
+        return inverse_and_determinant(jacobian)
+
+    @property
+    def jacobian_determinant(self) -> Expr:
+        """det ∂θ/∂coordinates."""
+        return self._jacobian[1]
+
+    def gradient(self, function: Expr, start: int = 0) -> tuple[Expr, ...]:
+        """Return ∂function/∂θ_i for each i from `start` on."""
+        slopes = sp.Matrix([[derivative(function, name) for name in self.coordinates]])
+        return tuple(map(tidy, slopes * self._jacobian[0][:, start:]))
+
+    @cached_property
+    def eta(self) -> tuple[Expr, ...]:
+        return self.gradient(self.psi)
+
+    @cached_property
+    def fisher(self) -> Matrix:
+        upper = [self.gradient(mean, i) for i, mean in enumerate(self.eta)]
+        size = len(upper)
+        return sp.ImmutableMatrix(size, size, lambda i, j: upper[min(i, j)][abs(i - j)])
+
+    @cached_property
+    def _inverted(self) -> tuple[Matrix, Expr]:
+        return inverse_and_determinant(self.fisher)
+
+    @property
+    def inverse_fisher(self) -> Matrix:
+        return self._inverted[0]
+
+    @property
+    def determinant(self) -> Expr:
+        return self._inverted[1]
+
+    @cached_property
+    def skewness(self) -> dict[tuple[int, ...], Expr]:
+        """T_ijk for i ≤ j ≤ k. The tensor is symmetric."""
+        pairs = combinations_with_replacement(range(len(self.natural)), 2)
+        return {
+            (i, j, k): value
+            for i, j in pairs
+            for k, value in enumerate(self.gradient(self.fisher[i, j], j), j)
+        }
+
+    @cached_property
+    def contraction(self) -> tuple[Expr, ...]:
+        """T_ijk·g^jk."""
+        axes = range(len(self.natural))
+
+        def terms(i: int) -> list[Expr]:
+            pairs = product(axes, axes)
+            return [self.skewness[*sorted((i, j, k))] * self.inverse_fisher[j, k] for j, k in pairs]
+
+        return tuple(tidy(sp.Add(*terms(i))) for i in axes)
+
+    @cached_property
+    def mean_shift(self) -> tuple[Expr, ...]:
+        """A = ½·T_ijk·g^jk, the 1/N coefficient by which each estimator exceeds x̄."""
+        return tuple(tidy(component / 2) for component in self.contraction)
+
+    @cached_property
+    def natural_shift(self) -> tuple[Expr, ...]:
+        """a = g⁻¹A, the same shift in θ."""
+        return tuple(map(tidy, self.inverse_fisher * sp.Matrix(self.mean_shift)))
+
+    @cached_property
+    def volume_squared(self) -> Expr:
+        """The determinant of the Fisher information in these coordinates."""
+        return tidy(self.determinant * self.jacobian_determinant**2)
+
+
+def derivative(expression: Expr, name: Expr) -> Expr:
+    """Return a derivative by the plain rules, without the simplifying that slows `diff` down."""
+    if not expression.has(name):
+        return sp.S.Zero
+    if expression.is_Add:
+        return sp.Add(*(derivative(term, name) for term in expression.args))
+    if expression.is_Mul:
+        parts = expression.args
+        slopes = ((i, derivative(part, name)) for i, part in enumerate(parts))
+        return sp.Add(*(sp.Mul(*parts[:i], s, *parts[i + 1 :]) for i, s in slopes if s != 0))
+    if expression.is_Pow and not expression.exp.has(name):
+        base, power = expression.args
+        return power * base ** (power - 1) * derivative(base, name)
+    if isinstance(expression, sp.log):
+        return derivative(expression.args[0], name) / expression.args[0]
+    if isinstance(expression, sp.Integral | sp.Sum):
+        return _differentiated_total(expression, name)
+    return expression.diff(name)
+
+
+def _differentiated_total(total: Expr, name: Expr) -> Expr:
+    if sp.Tuple(*total.limits).has(name):
+        return total.diff(name)
+    terms = sp.Add.make_args(sp.expand_mul(derivative(total.function, name), deep=False))
+    parts = (term.as_independent(*total.variables, as_Add=False) for term in terms)
+    return sp.Add(*(outside * total.func(inside, *total.limits) for outside, inside in parts))

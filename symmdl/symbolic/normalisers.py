@@ -1,0 +1,117 @@
+"""Closed forms for integrals and sums, kept only where they agree with numerical values."""
+
+from contextlib import suppress
+from functools import partial
+
+import sympy as sp
+
+from symmdl.calculus.balls import NAN, precision
+from symmdl.calculus.digits import decimal
+from symmdl.calculus.program import GUARD_BITS, Program
+from symmdl.calculus.region import Range, Region, total
+from symmdl.core.errors import InputError, Undecided
+from symmdl.core.formula import Expr
+from symmdl.core.worker import within
+from symmdl.symbolic.algebra.integration import Product, integrate
+from symmdl.symbolic.algebra.samples import MODERATE_POINTS, Samples, points
+from symmdl.symbolic.algebra.simplify import simplify
+
+_SYMPY_SECONDS = 3
+_MAX_WRITTEN_TERMS = 50
+# The bits to which a density must integrate to 1, by the number of continuous variables.
+_BITS = {0: 60, 1: 60, 2: 30}
+_FEWEST_BITS = 14
+
+
+def close_totals(expression: Expr, parameters: Region) -> Expr:
+    """Replace each integral or sum over the data by a closed form, where one is confirmed."""
+    samples = Samples.over(parameters)
+    closed = {}
+    for node in sorted(expression.atoms(sp.Integral, sp.Sum), key=sp.default_sort_key):
+        if node.free_symbols <= samples.columns.keys():
+            with suppress(Undecided, InputError):
+                form = _closed_form(node, parameters)
+                if form is not None and samples.equal(form, node):
+                    closed[node] = form
+    return expression.xreplace(closed)
+
+
+def _closed_form(node: Expr, parameters: Region) -> Expr | None:
+    region = tuple(Range(*limits) for limits in reversed(node.limits))
+    if isinstance(node, sp.Integral):
+        if (form := _from_table(node.function, region, parameters)) is not None:
+            return form
+        exponents = [e.args[0].diff(region[0].symbol) for e in node.function.atoms(sp.exp)]
+        rest = node.function.xreplace(dict.fromkeys(node.function.atoms(sp.exp), 1))
+        if (
+            region[1:]
+            or sp.Tuple(*exponents).has(region[0].symbol)
+            or not rest.is_polynomial(region[0].symbol)
+        ):
+            return None
+        form = within(_SYMPY_SECONDS, partial(sp.integrate, *node.args, conds="none"))
+    elif all((r.high - r.low).is_Integer and r.high - r.low < _MAX_WRITTEN_TERMS for r in region):
+        form = node.doit()
+    else:
+        form = within(_SYMPY_SECONDS, partial(_summed, node))
+    # SymPy puts the convergent case first; the numerical comparison decides whether it applies.
+    form = form.replace(lambda e: isinstance(e, sp.Piecewise), lambda e: e.args[0].expr)
+    return None if form.has(sp.Integral, sp.Sum, sp.I) else simplify(form, Samples.over(parameters))
+
+
+def _summed(node: Expr) -> Expr:
+    """Sum with exp(θ·k) written as z^k, which SymPy recognises as a power series."""
+    index, z = node.limits[0][0], sp.Dummy(positive=True)
+    whole = sp.Dummy(integer=True)
+    for factor in node.function.atoms(sp.exp):
+        slope = factor.args[0].diff(index)
+        if slope != 0 and not slope.has(index):
+            term = node.function.xreplace({factor: z**index * factor.subs(index, 0)})
+            return sp.Sum(term, *node.limits).xreplace({index: whole}).doit().subs(z, sp.exp(slope))
+    return node.xreplace({index: whole}).doit()
+
+
+def _from_table(integrand: Expr, region: Region, parameters: Region) -> Expr | None:
+    samples = Samples.over((*parameters, *region))
+    found = integrate(Product.of([(integrand, sp.S.One)], sp.S.Zero, samples), region, samples)
+    if found is None or any(samples.sign(condition) <= 0 for condition in found.conditions):
+        return None
+    return sp.Add(*(term.expression() for term in found.terms))
+
+
+def check_density(density: Expr, support: Region, parameters: Region) -> None:
+    """Refuse a density that is negative, has no value or does not integrate to 1."""
+    joint = points((*support, *parameters))
+    for point, value in zip(joint, Samples.at(joint).values(density), strict=False):
+        if value < 0:
+            raise InputError(f"the density is negative at {_described(point)}")
+        if not value.is_finite() and point in joint[:MODERATE_POINTS]:
+            cause = ": its integral or sum diverges" if density.has(sp.Integral, sp.Sum) else ""
+            raise InputError(f"the density has no real value at {_described(point)}{cause}")
+    continuous = sum(not r.discrete for r in support)
+    mass = None
+    if len(support) == continuous > 1 and not density.has(sp.Integral, sp.Sum):
+        mass = _from_table(density, support, parameters)
+    bits = _BITS.get(continuous, _FEWEST_BITS) if mass is None else _BITS[0]
+    names = [r.symbol for r in parameters]
+    program = Program([total(density, support) if mass is None else mass], names)
+    exact = points(parameters, 4 if continuous < 3 else 2)
+    samples = Samples.at(exact)
+    for index, point in enumerate(exact):
+        with precision(bits + GUARD_BITS):
+            try:
+                (value,) = program([samples.columns[name][index] for name in names])
+            except Undecided:
+                value = NAN
+            if not abs(value - 1) < 2.0 ** (10 - bits):
+                found = decimal(value, bits // 4) if value.is_finite() else "no finite value"
+                raise InputError(
+                    f"the density does not integrate to 1: at {_described(point)} it gives {found}"
+                )
+
+
+def _described(point: dict[Expr, Expr]) -> str:
+    return ", ".join(
+        f"{name} = {sp.N(value, 4) if not value.is_Integer else value}"
+        for name, value in point.items()
+    )
