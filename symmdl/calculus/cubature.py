@@ -10,7 +10,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from symmdl.calculus.balls import Ball, Point, arb, finite, log2, sharpened, magnitude, widen
+from symmdl.calculus.balls import Ball, Point, arb, finite, log2, magnitude, sharpened, widen
 from symmdl.calculus.gauss import gauss_hermite, points_needed
 from symmdl.calculus.trapezoid import Peak, find_peak, step_for, trapezoid
 from symmdl.core.errors import TimeLimit, Undecided
@@ -38,17 +38,14 @@ class Weighted:
         inner = inner or self.curried()
         if len(outer) + 1 < len(self.mode):
             return lambda u: self.stage(bits, (*outer, u), inner(u))
-        indices, floor = (0, *self.wanted), arb(2) ** -bits
+        indices, floor = (0, *self.wanted), arb(2) ** -(bits + 16)
 
         def values(u: Ball) -> list[Ball]:
             if time.monotonic() > self.deadline:
                 raise _OutOfTime
             found = inner(u)
             found = [found[i] for i in indices]
-            if (
-                found[0].rel_accuracy_bits() < bits
-                and not found[0].abs_upper() * (1 + abs(u)) < floor * floor
-            ):
+            if found[0].rel_accuracy_bits() < bits and not found[0].rad() * (1 + abs(u)) < floor:
                 point = [x.mid() for x in (*outer, u)]
                 found = sharpened(self._relative, point, bits)
                 weight = found[0].exp()
@@ -146,8 +143,9 @@ def _gaussian(stage: Any, weighted: Weighted, allowed: list[Ball]) -> Any:
 
 
 def _nested(stage: Any, weighted: Weighted, bits: int) -> list[Ball]:
-    peak = Peak(weighted.mode[0], weighted.spread[0][0], arb(0))
-    integrand = stage if len(weighted.mode) == 1 else _Rows(stage, weighted, bits + 4)
+    integrand = stage if len(weighted.mode) == 1 else _Rows(stage, weighted, bits + 2)
+    centre = weighted.mode[0]
+    peak = Peak(centre, weighted.spread[0][0], integrand(centre)[0].log())
     return _ratios(trapezoid(integrand, peak, bits).values)
 
 

@@ -12,15 +12,6 @@ from symmdl.calculus.gamma import log_gamma, polygamma
 _series: Any = flint.arb_series
 
 
-def integer_power(base: Ball, power: int) -> Ball:
-    if power < 0:
-        return 1 / integer_power(base, -power)
-    value = base**power
-    if not value.is_finite() and base.is_finite():  # FLINT gives up on a ball around zero
-        return arb(0, base.abs_upper() ** power)
-    return value
-
-
 def _binomial(n: Ball, k: Ball) -> Ball:
     return (n + 1).gamma() * (k + 1).rgamma() * (n - k + 1).rgamma()
 

@@ -59,7 +59,7 @@ def _directly(order: int, x: Ball) -> Ball:
 
 
 def _tabulate(centre: Ball) -> tuple[Ball, Ball, list[Any]]:
-    terms = ctx.prec // 4 + 4
+    terms = ctx.prec // 4 + 1
     ctx.cap = max(ctx.cap, terms)
     polynomial = _polynomial(_series([centre, 1], prec=terms).lgamma().coeffs())
     reach = centre / 16

@@ -12,8 +12,8 @@ from symmdl.calculus.balls import (
     arb,
     cholesky,
     finite,
-    precision,
     magnitude,
+    precision,
     solve,
     widen,
 )

@@ -61,10 +61,13 @@ def on_chart(chart: Chart, outputs: Sequence[Expr], leading: Sequence[Expr] = ()
     return Program(pulled, [*leading, *chart.coordinates], chart.definitions)
 
 
-def evaluate(expressions: Sequence[Expr], bits: int) -> list[Ball]:
-    """Return the values of expressions that have no free symbol."""
+def evaluate(
+    expressions: Sequence[Expr], bits: int, values: Mapping[Expr, Expr] | None = None
+) -> list[Ball]:
+    """Return the values of expressions. SymPy never sees `values`, so a large one is harmless."""
+    values = values or {}
     with precision(bits):
-        return Program(expressions, [])([])
+        return Program(expressions, list(values))(Program(list(values.values()), [])([]))
 
 
 # The name of a generated variable, and how many arguments it waits for.
@@ -152,11 +155,13 @@ class _Compiler:
     def power(self, base: Expr, exponent: Expr) -> _Slot:
         if exponent == -1:
             return self.assign("1 / {}", self.emit(base))
-        if exponent == 2:
-            return self.assign("{0} * {0}", self.emit(base))
-        if exponent.is_Integer:
-            whole = int(exponent)
-            return self.call(lambda x: functions.integer_power(x, whole), self.emit(base))
+        if exponent.is_Integer and exponent < 0:
+            return self.assign("1 / {}", self.emit(sp.Pow(base, -exponent, evaluate=False)))
+        if exponent.is_Integer:  # by squaring: FLINT's own power fails on a ball around zero
+            half = base if exponent < 4 else sp.Pow(base, exponent // 2, evaluate=False)
+            if exponent % 2:
+                return self.assign("{0} * {0} * {1}", self.emit(half), self.emit(base))
+            return self.assign("{0} * {0}", self.emit(half))
         if exponent == sp.S.Half:
             return self.call(arb.sqrt, self.emit(base))
         return self.assign("{} ** {}", self.emit(base), self.emit(exponent))

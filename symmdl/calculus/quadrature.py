@@ -21,6 +21,9 @@ def integrate(integrand: Integrand, bits: int, count: int) -> list[Ball]:
 
         highest = max(peaks, key=lambda peak: peak.height)
         cover = (peaks[0].centre, peaks[-1].centre)
+        if (span := cover[1] - cover[0]) > highest.width:
+            middle = ((cover[0] + cover[1]) / 2).mid()
+            highest = Peak(middle, max(highest.width, (span / 4).mid()), highest.height)
         result = trapezoid(part if groups[1:] else integrand, highest, bits, cover=cover)
         if not result.converged:
             raise Undecided("an integral did not converge")

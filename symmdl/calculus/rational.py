@@ -6,6 +6,7 @@ So a result of 0 proves an identity, and any other result proves nothing.
 
 import math
 from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
@@ -151,6 +152,11 @@ class Field:
         """Return a ratio in the form that `tidy` gives."""
         return tidy(self.expression(ratio)) if self.has_relations else self.expression(ratio)
 
+    def expanded(self, ratio: Ratio) -> Expr:
+        """Return a ratio without factoring it, which is quick even for a long one."""
+        scale = ratio[1].leading_coefficient()
+        return self.plain(ratio[0] / scale) / self.plain(ratio[1] / scale)
+
     def _factored(self, polynomial: Polynomial) -> tuple[Expr, list[tuple[Expr, int]]]:
         monomial = polynomial.term_content()
         polynomial = polynomial / monomial
@@ -180,6 +186,21 @@ class Field:
             powers = (_lift(u, int(n)) for u, n in zip(self.unknowns, monomial, strict=False) if n)
             terms.append(sp.Mul(_number(coefficient), *powers))
         return sp.Add(*terms)
+
+
+@dataclass(frozen=True)
+class Fraction:
+    """A member of a field, with the arithmetic that a recursion over any ring needs."""
+
+    ratio: Ratio
+
+    def __add__(self, other: "Fraction") -> "Fraction":
+        return Fraction(add(self.ratio, other.ratio))
+
+    def __mul__(self, other: "Fraction | flint.fmpq") -> "Fraction":
+        if isinstance(other, Fraction):
+            return Fraction(multiply(self.ratio, other.ratio))
+        return Fraction((self.ratio[0] * other, self.ratio[1]))
 
 
 def add(left: Ratio, right: Ratio) -> Ratio:

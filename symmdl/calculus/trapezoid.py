@@ -1,18 +1,22 @@
 """The trapezoid rule over the real line, centred on a peak and scaled to its width.
 
-With u = centre + width·c·sinh(t/c) the grid is even across the peak and stretches geometrically
-in the tails, so a Gaussian and a power law both converge at about one digit per few points.
+With u = centre + width·(a·(exp(t/a) - 1) - b·(exp(-t/b) - 1))/2 the grid is even across the peak
+and stretches geometrically in the tails. Each side stretches as fast as its tail is heavy, so a
+cliff and a power law both converge at about one digit per few points.
 """
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
-from symmdl.calculus.balls import NAN, Ball, arb, finite, log2, magnitude, widen
+from symmdl.calculus.balls import NAN, Ball, arb, ctx, finite, log2, magnitude, widen
 from symmdl.core.errors import Undecided
 
 Integrand = Callable[[Ball], list[Ball]]
 
-_STRETCH = 4
+_SIDE_PROBE = 8
+# (how far ln f falls over _SIDE_PROBE widths, the stretching length that suits such a tail)
+_STRETCHES = ((28, 24), (18, 8), (9, 5), (0, 4))
 _MAX_REACH = 1500
 _MAX_POINTS = 12_000
 # Halving the step doubles the digits. A rule that is checked from outside counts on this much.
@@ -24,6 +28,7 @@ class Peak:
     centre: Ball
     width: Ball
     height: Ball
+    """The logarithm of the integrand at the centre."""
 
 
 @dataclass(frozen=True)
@@ -118,6 +123,13 @@ def step_for(bits: float, bits_per_point: float) -> float:
     return min(2.0, max(0.1, 0.9 * _TRUSTED_GAIN * bits_per_point / max(bits, 1.0)))
 
 
+@lru_cache(maxsize=8192)
+def _node(t: float, left: int, right: int, bits: int) -> tuple[Ball, Ball]:
+    """Return the map and its slope at t, in widths. `bits` only keys the cache."""
+    down, up = (arb(-t) / left).exp(), (arb(t) / right).exp()
+    return (right * (up - 1) - left * (down - 1)) / 2, (up + down) / 2
+
+
 class _Grid:
     """Terms on a run of equally spaced points, which ends where they become negligible."""
 
@@ -135,9 +147,8 @@ class _Grid:
         # Few mantissa bits keep every node exact.
         self.step = round(step * 1024) / 1024
         self.first = round(offset * 1024) / 1024
-        self.reach = peak.width * _STRETCH
-        ends = cover or (peak.centre, peak.centre)
-        self.cover = [_STRETCH * float(((end - peak.centre) / self.reach).asinh()) for end in ends]
+        self.stretches = [self.stretch(side) for side in (-1, 1)]
+        self.cover = [float((end - peak.centre) / peak.width) for end in cover or [peak.centre] * 2]
         start = self.term(self.first)
         if start is None:
             raise Undecided("the integrand cannot be evaluated at its peak")
@@ -146,13 +157,21 @@ class _Grid:
         self.slack = slack or [arb(0)] * len(start)
         self.extend()
 
-    def term(self, t: float) -> list[Ball] | None:
-        sinh, cosh = arb(t / _STRETCH).sinh_cosh()
+    def stretch(self, side: int) -> int:
         try:
-            values = self.integrand(self.peak.centre + self.reach * sinh)
+            far = self.integrand(self.peak.centre + side * _SIDE_PROBE * self.peak.width)
+        except Undecided:
+            return _STRETCHES[0][1]
+        drop = self.peak.height - far[0].abs_upper().log()
+        return next((length for least, length in _STRETCHES if not drop < least), _STRETCHES[-1][1])
+
+    def term(self, t: float) -> list[Ball] | None:
+        distance, slope = _node(t, *self.stretches, ctx.prec)
+        try:
+            values = self.integrand(self.peak.centre + self.peak.width * distance)
         except Undecided:
             return None
-        return [value * cosh for value in values] if finite(values) else None
+        return [value * slope for value in values] if all(map(arb.is_finite, values)) else None
 
     def allowed(self) -> list[Ball]:
         pairs = zip(self.magnitudes(), self.slack, strict=True)
@@ -173,9 +192,10 @@ class _Grid:
             limits = self.limits()
             while True:
                 t = self.first if side < 0 else self.first + (len(self.terms) - 1) * self.step
-                covered = side * (t - self.cover[side > 0]) >= 2
-                if covered and self.negligible(self.terms[-(side > 0)], limits):
-                    break
+                if self.negligible(self.terms[-(side > 0)], limits):
+                    distance = float(_node(t, *self.stretches, ctx.prec)[0])
+                    if side * (distance - self.cover[side > 0]) >= 2:
+                        break
                 if abs(t) > _MAX_REACH or (term := self.term(t + side * self.step)) is None:
                     break
                 self.count(term)
@@ -191,9 +211,13 @@ class _Grid:
             middle = self.term(self.first + (2 * index + 1) * self.step)
             if middle is None and index + 2 == len(self.terms):
                 break
-            middle = middle or [NAN] * len(right)
-            self.count(middle)
-            terms += [middle, right]
+            terms += [middle or [NAN] * len(right), right]
+        # The masses only set tolerances, so a fine grid need not measure them again.
+        if len(terms) < 40:
+            for middle in terms[1::2]:
+                self.count(middle)
+        else:
+            self.mass = [2 * mass for mass in self.mass]
         limits = self.limits()
         while len(terms) > 4 and all(self.negligible(term, limits) for term in terms[-2:]):
             terms.pop()
@@ -217,7 +241,7 @@ class _Grid:
         for last, inner in ((self.terms[0], self.terms[1:2]), (self.terms[-1], self.terms[-2:-1])):
             for i, value in enumerate(last):
                 if value.abs_upper() <= limits[i]:
-                    length = arb(_STRETCH)
+                    length = arb(4)
                 else:
                     ratio = magnitude(value) / magnitude(inner[0][i]) if inner else NAN
                     length = self.step / (1 - ratio) if ratio < 1 else arb.pos_inf()

@@ -19,10 +19,10 @@ from symmdl.calculus.balls import (
     finite,
     inverse,
     log2,
+    magnitude,
     precision,
     propagated,
     sharpened,
-    magnitude,
     solve,
     widen,
 )
@@ -30,10 +30,11 @@ from symmdl.calculus.cubature import Weighted, expectations
 from symmdl.calculus.newton import Expansion, Maximum, NoMaximum, Objective, expand, maximise
 from symmdl.core.errors import InputError, Undecided
 from symmdl.core.formula import Expr
-from symmdl.numeric.kernel import Coordinate, kernel_of
+from symmdl.numeric.kernel import kernel_of
 from symmdl.numeric.mean import Mean
 from symmdl.numeric.tails import Tail, Tails
 from symmdl.symbolic.family import Family
+from symmdl.symbolic.reparametrisation import Coordinate
 
 # A chart coordinate this large is within e⁻³⁰ of the edge, or 10¹³ times a parameter's scale.
 _EDGE = 30
@@ -198,7 +199,7 @@ class Likelihood:
         wanted = [i for i, part in enumerate(parts) if part == whole == Tail.CONVERGES]
         eta: list[Ball | None] = [None] * len(parts)
         if wanted:
-            with precision(bits + size.bit_length() + self.cancellation + 28):
+            with precision(bits + size.bit_length() + self.cancellation + 48):
                 offsets = [self.mean.balls()[i] for i in wanted]
                 means = expectations(weighted([i + 1 for i in wanted]), offsets, bits)
             for index, mean in zip(wanted, means, strict=True):

@@ -10,21 +10,18 @@ from functools import cache, cached_property
 import sympy as sp
 
 from symmdl.calculus.program import Program, on_chart
-from symmdl.calculus.rational import inverse_and_determinant, tidy
-from symmdl.calculus.region import Chart
-from symmdl.core.errors import InputError
-from symmdl.core.formula import Expr, as_expression, parse_list, require_names
-from symmdl.symbolic.algebra.samples import Samples
+from symmdl.calculus.rational import tidy
+from symmdl.calculus.region import Chart, ordered
+from symmdl.core.formula import Expr
 from symmdl.symbolic.family import Family
-from symmdl.symbolic.geometry import derivative
-
-Coordinate = tuple[Expr, ...]
+from symmdl.symbolic.reparametrisation import Coordinate, jacobian_determinant
 
 
 class Kernel:
     def __init__(self, family: Family) -> None:
         self.family, self.geometry = family, family.geometry
-        self.chart = Chart(family.region)
+        # A location is nearly Gaussian given the rest, so it makes the cheapest inner integral.
+        self.chart = Chart(ordered(sorted(family.region, key=lambda r: r.unbounded)))
         self.costly = self.geometry.psi.has(sp.Integral, sp.Sum)
         """Whether each evaluation needs an integral or a sum."""
         self._mean = [sp.Dummy(real=True) for _ in family.parameters]
@@ -44,7 +41,7 @@ class Kernel:
             information = 1 / self.geometry.determinant
         else:
             information = tidy(
-                self.geometry.volume_squared / _jacobian(self.family, coordinate) ** 2
+                self.geometry.volume_squared / jacobian_determinant(self.family, coordinate) ** 2
             )
         return sp.log(self.chart.pull(information), evaluate=False) / 2
 
@@ -79,37 +76,3 @@ class Kernel:
 @cache
 def kernel_of(family: Family) -> Kernel:
     return Kernel(family)
-
-
-def parse_coordinate(coordinate: object, family: Family) -> Coordinate:
-    """Return a coordinate as functions of the parameters.
-
-    It is "eta", "theta", "parameters", or formulas in the parameters, θ and η.
-    """
-    geometry = family.geometry
-    named = {"eta": geometry.eta, "theta": geometry.natural, "parameters": family.parameters}
-    declared = {name.name: name for name in family.parameters}
-    if isinstance(coordinate, str) and coordinate in named and coordinate not in declared:
-        return named[coordinate]
-    pairs = zip((*family.theta, *family.eta), (*geometry.natural, *geometry.eta), strict=True)
-    names = {name.name: value for name, value in pairs} | declared
-    if isinstance(coordinate, str):
-        formulas = parse_list(coordinate, names)
-    else:
-        parts = coordinate if isinstance(coordinate, Sequence) else [coordinate]
-        formulas = [as_expression(part, names) for part in parts]
-    if len(formulas) != family.dimension:
-        raise InputError(
-            f"a coordinate needs one formula for each of the {family.dimension} parameters; "
-            "or name one: eta, theta or parameters"
-        )
-    for formula in formulas:
-        require_names(formula, set(family.parameters), "the coordinate")
-    if not Samples.over(family.region).sign(_jacobian(family, tuple(formulas))):
-        raise InputError("the coordinate is not real and one-to-one over the parameters' ranges")
-    return tuple(formulas)
-
-
-def _jacobian(family: Family, coordinate: Coordinate) -> Expr:
-    slopes = [[derivative(formula, name) for name in family.parameters] for formula in coordinate]
-    return inverse_and_determinant(sp.ImmutableMatrix(slopes))[1]

@@ -33,8 +33,6 @@ class Mean:
 def sample_mean(family: Family, data: Observations, bits: int) -> tuple[Expr, ...]:
     """Return x̄, exactly where F is a polynomial and otherwise to well beyond `bits`."""
     support = family.definition.support
-    if not support:
-        raise InputError("a family given by psi has no statistics, so give the mean and N")
     variables = [r.symbol for r in support]
     counts = Counter(data.rows)
     values = {row: [flint.fmpq(*value.as_integer_ratio()) for value in row] for row in counts}

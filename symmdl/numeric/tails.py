@@ -11,7 +11,7 @@ from enum import Enum, auto
 from functools import cached_property
 from itertools import combinations, product
 
-from symmdl.calculus.balls import NAN, Ball, Point, arb, finite, precision, magnitude
+from symmdl.calculus.balls import NAN, Ball, Point, arb, finite, magnitude, precision
 from symmdl.core.errors import Undecided
 from symmdl.core.formula import Expr
 from symmdl.numeric.kernel import Kernel
@@ -19,7 +19,7 @@ from symmdl.numeric.mean import Mean
 
 MAX_SIZE = 10**24
 
-_BITS, _COSTLY_BITS = 384, 80
+_BITS, _COSTLY_BITS = 256, 80
 _FAR = tuple(2.0**k for k in range(120, 124))
 _MIDDLE = (256.0, 512.0, 1024.0, 2048.0)
 _NEAR = (0.25, 0.5, 1.0, 2.0, 4.0, 8.0, 16.0, 32.0)
@@ -72,7 +72,7 @@ class Tails:
         slanted = list(_directions(dimension, 2, 3 if dimension == 2 else 1))
         if dimension > 2:
             slanted += [(1,) * dimension, (-1,) * dimension]
-        from_corners = axes + slanted if dimension == 2 else axes
+        from_corners = axes + list(_directions(2, 2, 2)) if dimension == 2 else axes
         rays = [_Ray(origin, direction) for direction in axes + slanted]
         return rays + [_Ray(corner, direction) for corner in corners for direction in from_corners]
 

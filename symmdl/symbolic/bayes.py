@@ -8,7 +8,7 @@ import sympy as sp
 
 from symmdl.calculus.balls import arb
 from symmdl.calculus.rational import is_zero, tidy
-from symmdl.calculus.region import Region
+from symmdl.calculus.region import Range, Region
 from symmdl.core.formula import Expr
 from symmdl.symbolic.algebra.integration import Product, integrate
 from symmdl.symbolic.algebra.samples import Samples
@@ -121,3 +121,39 @@ def predictive(family: Family) -> Product | None:
     updated = {mean: (size * mean + statistic) / (size + 1) for mean, statistic in pairs}
     samples = with_data(family)
     return found.value.substituted(updated | {size: size + 1}, samples) / found.value
+
+
+def jeffreys_integral(family: Family) -> Expr | None:
+    """Return ∫√det g dθ, which may be infinite, or None if the table does not reach it."""
+    samples = samples_of(family)
+    if family.geometry.psi.has(sp.Integral, sp.Sum):
+        return None
+    for _, region, _, volume in _systems(family):
+        prior = Product.of([(volume, sp.S.Half)], sp.S.Zero, samples)
+        if any(
+            not sp.Tuple(*prior.powers, prior.exponent).has(r.symbol) and _is_endless(r, region)
+            for r in region
+        ):
+            return sp.oo
+        if len(region) == 1 and _is_pure_power(prior, region[0]):
+            return sp.oo
+        if found := integrate(prior, region, samples):
+            if all(condition.is_positive for condition in found.conditions):
+                return sp.Add(*(term.expression() for term in found.terms))
+            if len(found.terms) == 1 and any(c.is_nonpositive for c in found.conditions):
+                return sp.oo
+    return None
+
+
+def _is_endless(variable: Range, region: Region) -> bool:
+    ends = sp.Tuple(variable.low, variable.high)
+    return ends.has(sp.oo, -sp.oo) and not any(
+        sp.Tuple(r.low, r.high).has(variable.symbol) for r in region
+    )
+
+
+def _is_pure_power(prior: Product, variable: Range) -> bool:
+    """No power of y is integrable over (0, ∞)."""
+    varying = [base for base in prior.powers if base.has(variable.symbol)]
+    ends = (variable.low, variable.high)
+    return varying == [variable.symbol] and ends == (0, sp.oo) and not prior.exponent.free_symbols

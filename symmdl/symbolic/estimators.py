@@ -22,6 +22,7 @@ from symmdl.symbolic.coordinates import (
 )
 from symmdl.symbolic.decomposition import all_outcomes
 from symmdl.symbolic.family import Family
+from symmdl.symbolic.reparametrisation import Coordinate, bias, mdl_shift
 
 _MAX_TABULATED = 6
 _MAX_LENGTH = 600
@@ -66,10 +67,11 @@ def laplace(family: Family) -> ClosedForm | None:
     return found and _from_eta(family, found.eta, found.conditions, found.method)
 
 
-def mdl(family: Family) -> ClosedForm | None:
-    """Return the stationary point of the description length in η that tends to x̄."""
+def mdl(family: Family, coordinate: Coordinate | None = None) -> ClosedForm | None:
+    """Return the stationary point of the description length that tends to x̄; by default in η."""
     geometry, size = family.geometry, family.size
-    pairs = zip(geometry.eta, geometry.mean_shift, strict=True)
+    shifts = geometry.mean_shift if coordinate is None else mdl_shift(family, coordinate)
+    pairs = zip(geometry.eta, shifts, strict=True)
     means = dict(zip(family.xbar, (eta - shift / size for eta, shift in pairs), strict=True))
     if sp.Tuple(*means.values()).has(sp.Integral, sp.Sum, sp.polygamma):
         return None
@@ -83,7 +85,9 @@ def mdl(family: Family) -> ClosedForm | None:
     inside = [margin.xreplace(parameters) for margin in margins(family.region)]
     inside += [*reality_conditions(parameters.values()), *(1 / sp.denom(value) for value in eta)]
     inside = [simplify(condition, samples) for condition in inside]
-    return ClosedForm(eta, parameters, _validity(family, inside), "η = x̄ + A(η)/N, solved")
+    return ClosedForm(
+        eta, parameters, _validity(family, inside), "the stationary point that tends to x̄"
+    )
 
 
 def bias_corrected(family: Family) -> ClosedForm | None:
@@ -101,6 +105,13 @@ def bias_corrected(family: Family) -> ClosedForm | None:
     parameters = _substituted(natural.parameters, theta, samples)
     inside = [condition.xreplace(theta) for condition in natural.conditions]
     return ClosedForm(eta, parameters, _validity(family, inside), "θ̂ + a/N, mapped to η")
+
+
+def corrected_coordinate(family: Family, coordinate: Coordinate) -> tuple[Expr, ...]:
+    """Return equation (4) in any coordinate, in terms of x̄ or else of the fitted parameters."""
+    pairs = zip(coordinate, bias(family, coordinate), strict=True)
+    corrected = [u - shift / family.size for u, shift in pairs]
+    return tuple(value.xreplace(mle(family).parameters or {}) for value in corrected)
 
 
 def predictive(family: Family) -> Predictive | None:

@@ -1,0 +1,3 @@
+from symmdl.cli import main
+
+main()

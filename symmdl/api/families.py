@@ -1,0 +1,79 @@
+"""Families: from the catalogue, a file, a density or ψ."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from symmdl.report.document import Document, Table
+from symmdl.report.result import Result
+from symmdl.symbolic import definition
+from symmdl.symbolic.family import Family, load
+
+FamilyLike = Family | str | Path
+
+
+def family(
+    density: object = None,
+    *,
+    parameters: Mapping[Any, str] | None = None,
+    support: str | Mapping[Any, str] | None = None,
+    variable: object = None,
+    statistics: Sequence[object] | str | None = None,
+    psi: object = None,
+    constants: Mapping[Any, object] | None = None,
+    name: str = "family",
+) -> Family:
+    """Return the exponential family of a density or of ψ, as text or as a SymPy expression.
+
+    Given alone, the first argument is instead a catalogue name or a family file.
+
+    >>> family("lam*exp(-lam*x)", support="(0, oo)", parameters={"lam": "(0, oo)"}).geometry.eta
+    (1/lam,)
+    """
+    if isinstance(density, Family | str | Path) and parameters is support is psi is None:
+        return load(density)
+    return load(
+        definition.define(
+            density,
+            parameters=parameters or {},
+            support=support,
+            variable=variable,
+            statistics=statistics,
+            psi=psi,
+            constants=constants,
+            name=name,
+        )
+    )
+
+
+@dataclass(frozen=True, repr=False)
+class Catalogue(Result):
+    definitions: Sequence[definition.Definition]
+    stem = "catalogue"
+
+    @property
+    def names(self) -> list[str]:
+        return [entry.name for entry in self.definitions]
+
+    def data(self) -> dict[str, Any]:
+        return {
+            "families": [
+                {"name": d.name, "description": d.description, "density": d.density}
+                for d in self.definitions
+            ]
+        }
+
+    def document(self) -> Document:
+        rows = [
+            (d.name, ", ".join(str(r.symbol) for r in d.parameters), d.description)
+            for d in self.definitions
+        ]
+        return Document(
+            "The catalogue", [Table("catalogue", ("family", "parameters", "description"), rows)]
+        )
+
+
+def catalogue() -> Catalogue:
+    """Return the built-in families."""
+    return Catalogue([definition.read_definition(p) for p in definition.catalogue().values()])

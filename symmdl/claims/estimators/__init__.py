@@ -1,0 +1,1 @@
+"""Checks of Takeuchi, "The MDL principle and the Bayes code in Parameter Estimation"."""

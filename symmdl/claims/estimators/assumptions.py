@@ -1,0 +1,119 @@
+"""Assumptions 1 to 4. A family that breaks one is not at fault, so its verdict is `inapplicable`."""
+
+from dataclasses import replace
+from itertools import combinations
+
+import sympy as sp
+
+from symmdl.calculus.balls import arb, precision
+from symmdl.claims.model import Finding, Statement, Verdict
+from symmdl.claims.study import SIZES, FamilyCheck, Study
+from symmdl.numeric.estimates import Status
+from symmdl.numeric.orders import power_of_ten
+from symmdl.numeric.tails import Tail
+from symmdl.symbolic.algebra.samples import BITS, Samples
+from symmdl.symbolic.coordinates import natural_coordinates, samples_of
+
+SOURCE = "Estimator paper, section 6"
+
+
+def expecting(found: Finding, fails: bool | None) -> Finding:
+    """Expect what the family's file declares. If it declares nothing, either answer will do."""
+    if fails is None:
+        fails = found.verdict == Verdict.INAPPLICABLE
+    return replace(found, expected=Verdict.INAPPLICABLE if fails else Verdict.SUPPORTED)
+
+
+def declared(study: Study, *numbers: int) -> bool | None:
+    """Whether the family's file says that one of these assumptions fails at its own x̄."""
+    failing = study.checks.failing_assumptions
+    return None if failing is None else bool(set(numbers) & set(failing))
+
+
+def interior(study: Study) -> Finding:
+    if study.likelihood.mle(24).status == Status.OK:
+        return Finding(Verdict.SUPPORTED, f"the likelihood has a strict maximum at {study.place}")
+    return Finding(Verdict.INAPPLICABLE, f"Assumption 1 fails: there is no MLE at {study.place}")
+
+
+def _integrable(number: int, names: list[str], tails: list[Tail]) -> Finding:
+    at = f"at N = {power_of_ten(SIZES[-1])}"
+    if Tail.DIVERGES in tails:
+        name = names[tails.index(Tail.DIVERGES)]
+        return Finding(
+            Verdict.INAPPLICABLE, f"Assumption {number} fails: {name} is not integrable, even {at}"
+        )
+    if Tail.UNKNOWN in tails:
+        return Finding(
+            Verdict.UNDECIDED, "the tails cannot be evaluated far enough; give ψ in closed form"
+        )
+    return Finding(Verdict.SUPPORTED, f"the integrand decays along every ray that was probed, {at}")
+
+
+def posterior_mean(study: Study) -> Finding:
+    names = [
+        "the posterior",
+        *(f"the posterior times η{_index(study, i)}" for i in range(study.family.dimension)),
+    ]
+    return _integrable(2, names, study.likelihood.posterior_tails(SIZES[-1]))
+
+
+def contraction(study: Study) -> Finding:
+    axes = range(study.family.dimension)
+    tails = study.likelihood.tails(study.family.geometry.contraction)
+    names = [f"the posterior times A{_index(study, i)}" for i in axes]
+    return _integrable(3, names, [tails.integrability(SIZES[-1], i) for i in axes])
+
+
+def _index(study: Study, axis: int) -> str:
+    digits = str(axis + 1).translate(str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉"))
+    return digits if study.family.dimension > 1 else ""
+
+
+def convexity(study: Study) -> Finding:
+    family = study.family
+    if family.dimension == 1:
+        return Finding(Verdict.PROVED, "Θ is the continuous image of an interval")
+    natural = natural_coordinates(family)
+    if not natural.exact:
+        return Finding(
+            Verdict.UNDECIDED,
+            "Θ has no explicit description; write the family in its natural parameters",
+        )
+    if all(c.is_polynomial() and sp.total_degree(c) <= 1 for c in natural.conditions):
+        return Finding(Verdict.SUPPORTED, "the derived Θ is a polyhedron")
+    columns = {name: samples_of(family).values(name) for name in family.theta}
+    with precision(BITS):
+        middles = Samples(
+            {n: [(a + b) / arb(2) for a, b in combinations(c, 2)] for n, c in columns.items()}
+        )
+    if all(middles.sign(condition) > 0 for condition in natural.conditions):
+        return Finding(
+            Verdict.SUPPORTED, f"Θ holds the midpoints of {middles.count} pairs of its points"
+        )
+    return Finding(
+        Verdict.UNDECIDED, "Θ is not convex, and no decomposition was sought; widen the ranges"
+    )
+
+
+ASSUMPTIONS = {1: interior, 2: posterior_mean, 3: contraction, 4: convexity}
+_STATEMENTS = {
+    1: ("The MLE is an interior point of Θ", r"$\hat\theta$ is an interior point of $\Theta$"),
+    2: (
+        "For large N the posterior, and η under it, are integrable",
+        r"For large $N$ the posterior, and $\eta$ under it, are integrable",
+    ),
+    3: (
+        "For large N, T_ijk·g^jk is integrable under the posterior",
+        r"For large $N$, $T_{ijk}g^{jk}$ is integrable under the posterior",
+    ),
+    4: ("Θ is a finite union of convex sets", r"$\Theta$ is a finite union of convex sets"),
+}
+
+CHECKS: list[FamilyCheck] = [
+    (
+        Statement(f"assumption-{number}", SOURCE, *_STATEMENTS[number]),
+        lambda study, number=number: expecting(ASSUMPTIONS[number](study), declared(study, number)),
+    )
+    for number in ASSUMPTIONS
+]

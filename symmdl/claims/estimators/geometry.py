@@ -1,0 +1,157 @@
+"""Section 2: the derivatives of ψ are the moments of F, and the identities between them."""
+
+from functools import cache
+from itertools import combinations_with_replacement
+
+import sympy as sp
+
+from symmdl.calculus.balls import Ball, bits_for
+from symmdl.calculus.derivative import derivative
+from symmdl.calculus.program import GUARD_BITS, evaluate
+from symmdl.calculus.region import total
+from symmdl.claims.identities import agreement, identity, together
+from symmdl.claims.model import Finding, Statement, Verdict
+from symmdl.claims.study import FamilyCheck, Study
+from symmdl.core.formula import Expr
+from symmdl.symbolic.algebra.samples import Samples, points
+from symmdl.symbolic.family import Family
+
+SOURCE = "Estimator paper, section 2"
+NO_DENSITY = Finding(
+    Verdict.INAPPLICABLE, "the family is given by ψ and has no density", Verdict.INAPPLICABLE
+)
+
+
+def integral_digits(family: Family) -> int:
+    """Return the digits to ask of an integral over the support."""
+    return {0: 25, 1: 25, 2: 9}.get(sum(not r.discrete for r in family.definition.support), 3)
+
+
+def exponential_form(study: Study) -> Finding:
+    family = study.family
+    if family.definition.density is None:
+        return NO_DENSITY
+    exponent = sp.Matrix(family.geometry.natural).dot(family.statistics) - family.geometry.psi
+    samples = Samples.over((*family.definition.support, *family.region))
+    return identity([(family.carrier * sp.exp(exponent), family.definition.density)], samples)
+
+
+@cache
+def _central_moments(family: Family, index: int) -> dict[tuple[int, ...], Ball]:
+    """Return the moments of F about the derived η, by integrating the density as it was typed."""
+    point, axes = points(family.region, 2)[index], range(family.dimension)
+    bits = bits_for(integral_digits(family)) + GUARD_BITS + 12
+    density = family.definition.density.xreplace(point)
+    centred = [
+        f - eta.xreplace(point)
+        for f, eta in zip(family.statistics, family.geometry.eta, strict=True)
+    ]
+    keys = [key for degree in range(4) for key in combinations_with_replacement(axes, degree)]
+    terms = (density * sp.Mul(*(centred[i] for i in key)) for key in keys)
+    return dict(
+        zip(keys, evaluate([total(t, family.definition.support) for t in terms], bits), strict=True)
+    )
+
+
+def _moments(family: Family, formulas: dict[tuple[int, ...], Expr]) -> Finding:
+    if family.definition.density is None:
+        return NO_DENSITY
+    digits, findings = integral_digits(family), []
+    count = 2 if digits > 20 else 1
+    for index, point in enumerate(points(family.region, count)):
+        moments = _central_moments(family, index)
+        derived = evaluate([f.xreplace(point) for f in formulas.values()], bits_for(digits) + 64)
+        how = f"the density integrated at {count} parameter value{'s' * (count > 1)}"
+        findings.append(agreement([moments[key] for key in formulas], derived, digits, how))
+    return together(findings)
+
+
+def mean(study: Study) -> Finding:
+    return _moments(
+        study.family, {(): sp.S.One} | {(i,): sp.S.Zero for i in range(study.family.dimension)}
+    )
+
+
+def fisher(study: Study) -> Finding:
+    pairs = combinations_with_replacement(range(study.family.dimension), 2)
+    return _moments(study.family, {pair: study.family.geometry.fisher[pair] for pair in pairs})
+
+
+def skewness(study: Study) -> Finding:
+    return _moments(study.family, study.family.geometry.skewness)
+
+
+def inverse_fisher(study: Study) -> Finding:
+    """The information in η, pulled back to the parameters, must be the information in θ."""
+    geometry, names = study.family.geometry, study.family.parameters
+    to_eta, to_theta = (
+        sp.Matrix([[derivative(value, name) for name in names] for value in values])
+        for values in (geometry.eta, geometry.natural)
+    )
+    pairs = [
+        *zip(geometry.inverse_fisher * to_eta, to_theta, strict=True),
+        *zip(geometry.fisher * geometry.inverse_fisher, sp.eye(len(names)), strict=True),
+    ]
+    return identity(pairs, Samples.over(study.family.region))
+
+
+def log_volume(study: Study) -> Finding:
+    geometry = study.family.geometry
+    slopes = (
+        slope / (2 * geometry.determinant) for slope in geometry.gradient(geometry.determinant)
+    )
+    return identity(
+        list(zip(slopes, geometry.mean_shift, strict=True)), Samples.over(study.family.region)
+    )
+
+
+CHECKS: list[FamilyCheck] = [
+    (
+        Statement(
+            "exponential-form",
+            SOURCE,
+            "p(x|θ) = h(x)·exp(θ·F(x) − ψ(θ))",
+            r"$p(x|\theta) = h(x)\exp(\theta\cdot F(x) - \psi(\theta))$",
+        ),
+        exponential_form,
+    ),
+    (Statement("mean", SOURCE, "∇ψ = η = E[F]", r"$\nabla\psi = \eta = E[F]$"), mean),
+    (
+        Statement(
+            "fisher",
+            SOURCE,
+            "∇²ψ = g is the covariance of F",
+            r"$\nabla^2\psi = g$ is the covariance of $F$",
+        ),
+        fisher,
+    ),
+    (
+        Statement(
+            "skewness",
+            SOURCE,
+            "∇³ψ = T is the third central moment of F",
+            r"$\nabla^3\psi = T$ is the third central moment of $F$",
+        ),
+        skewness,
+    ),
+    (
+        Statement(
+            "inverse-fisher",
+            SOURCE,
+            "The Fisher information in η is the inverse of g",
+            r"The Fisher information in $\eta$ is $g^{-1}$",
+            Verdict.PROVED,
+        ),
+        inverse_fisher,
+    ),
+    (
+        Statement(
+            "log-volume",
+            SOURCE,
+            "∂_i ln √det g = ½·T_ijk·g^jk",
+            r"$\partial_i\ln\sqrt{\det g} = \frac12 T_{ijk}g^{jk}$",
+            Verdict.PROVED,
+        ),
+        log_volume,
+    ),
+]

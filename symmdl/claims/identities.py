@@ -1,0 +1,73 @@
+"""Decide whether two formulas are equal over a region."""
+
+from collections.abc import Sequence
+
+import sympy as sp
+
+from symmdl.calculus.balls import Ball, log2, magnitude, precision
+from symmdl.calculus.digits import decimal
+from symmdl.calculus.rational import is_zero
+from symmdl.claims.model import Finding, Verdict, finding
+from symmdl.core.formula import Expr
+from symmdl.symbolic.algebra.samples import Samples
+
+
+def identity(pairs: Sequence[tuple[Expr, Expr]], samples: Samples) -> Finding:
+    """Prove that the sides of each pair are equal, or else compare them at the samples."""
+    unproved = [
+        (left, right) for left, right in pairs if left != right and not is_zero(left - right)
+    ]
+    if not unproved:
+        return Finding(Verdict.PROVED, "the difference is identically 0")
+    for left, right in unproved:
+        for index, (a, b) in enumerate(
+            zip(samples.values(left), samples.values(right), strict=False)
+        ):
+            if a.is_finite() and b.is_finite() and not a.overlaps(b):
+                names = sorted(sp.Tuple(left, right).free_symbols, key=str)
+                where = ", ".join(f"{n} = {float(samples.values(n)[index]):.6g}" for n in names)
+                return Finding(
+                    Verdict.REFUTED,
+                    f"{'at ' + where + ' ' if names else ''}the sides are {apart(a, b)}",
+                )
+    if all(samples.equal(left, right) for left, right in unproved):
+        count = min(len(samples.values(left - right)) for left, right in unproved)
+        return Finding(
+            Verdict.SUPPORTED,
+            f"no proof was found, but the sides agree within their error at {count} points",
+        )
+    return Finding(Verdict.UNDECIDED, "the sides cannot be evaluated everywhere; narrow the ranges")
+
+
+def apart(left: Ball, right: Ball) -> str:
+    """Return two numbers with enough digits to differ."""
+    with precision(512):
+        shared = 0.301 * (log2(max(magnitude(left), magnitude(right))) - log2(left - right))
+        digits = max(6, int(shared) + 3)
+        return " and ".join("0" if x.contains(0) else decimal(x, digits) for x in (left, right))
+
+
+def agreement(found: Sequence[Ball], wanted: Sequence[Ball], digits: int, how: str) -> Finding:
+    """Compare two lists of balls, which must agree to `digits` of their largest member."""
+    with precision(1024):
+        scale = max(magnitude(value) for value in wanted) or 1
+        scale = scale if scale > 1e-30 else 1
+        for a, b in zip(found, wanted, strict=True):
+            if (a - b).abs_lower() > scale * 10.0**-digits:
+                return finding(False, f"{how} gives {apart(a, b).replace(' and ', ', against ')}")
+        gaps = [(a - b).abs_upper() for a, b in zip(found, wanted, strict=True)]
+        if not all(gap <= scale * 10.0**-digits for gap in gaps):
+            return finding(None, f"{how} did not reach {digits} digits")
+    return finding(True, f"{how} agrees to {digits} digits")
+
+
+def together(findings: Sequence[Finding]) -> Finding:
+    """Return the weakest of several findings."""
+    order = [
+        Verdict.REFUTED,
+        Verdict.UNDECIDED,
+        Verdict.INAPPLICABLE,
+        Verdict.SUPPORTED,
+        Verdict.CERTIFIED,
+    ]
+    return min(findings, key=lambda f: order.index(f.verdict) if f.verdict in order else len(order))

@@ -1,0 +1,82 @@
+"""Select checks and run them, so that no failure or time-out hides another verdict."""
+
+import pkgutil
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from fnmatch import fnmatchcase
+from functools import partial
+from importlib import import_module
+
+from symmdl.claims import topics
+from symmdl.claims.model import Check, Claim, Finding, Job, Request, Verdict
+from symmdl.core.errors import InputError
+from symmdl.core.worker import each_within
+
+Progress = Callable[[int, int], None]
+
+
+def topic_names() -> list[str]:
+    return [module.name.replace("_", "-") for module in pkgutil.iter_modules(topics.__path__)]
+
+
+def select(request: Request, patterns: Sequence[str]) -> list[Job]:
+    """Return the built-in jobs, cut down to the checks that any pattern matches, or all.
+
+    A pattern is a topic, an id, the part of an id before or after its slash, or a glob.
+    """
+    jobs, used = [], set()
+    for topic in topic_names():
+        if patterns and set(patterns) <= set(topic_names()) and topic not in patterns:
+            continue
+        for job in import_module(f"{topics.__name__}.{topic.replace('-', '_')}").jobs(request):
+            hits = [{p for p in patterns if _matches(p, topic, c.statement.id)} for c in job.checks]
+            used.update(*hits)
+            if kept := [c for c, hit in zip(job.checks, hits, strict=True) if hit or not patterns]:
+                jobs.append(replace(job, checks=kept))
+    if unused := [pattern for pattern in patterns if pattern not in used]:
+        raise InputError(
+            f"{unused[0]!r} is neither a claim file nor a claim or topic; "
+            "`symmdl verify --list` shows the claims"
+        )
+    return jobs
+
+
+def _matches(pattern: str, topic: str, claim: str) -> bool:
+    return any(fnmatchcase(name, pattern) for name in (topic, claim, *claim.split("/", 1)))
+
+
+def run(
+    jobs: Sequence[Job],
+    seconds: float,
+    workers: int | None = None,
+    progress: Progress | None = None,
+) -> list[Claim]:
+    """Return a claim for each check, in the order of the jobs."""
+    order = sorted(range(len(jobs)), key=lambda index: -jobs[index].cost)
+    found: dict[int, list[Finding]] = {}
+    tasks = [partial(_run_all, jobs[index].checks) for index in order]
+    for position, outcome in each_within(seconds, tasks, workers):
+        checks = jobs[order[position]].checks
+        if isinstance(outcome, Exception):
+            outcome = [Finding(Verdict.UNDECIDED, f"{outcome}; raise --time-limit")] * len(checks)
+        found[order[position]] = outcome
+        if progress:
+            progress(sum(map(len, found.values())), sum(len(job.checks) for job in jobs))
+    return [
+        Claim.of(check.statement, result)
+        for index, job in enumerate(jobs)
+        for check, result in zip(job.checks, found[index], strict=True)
+    ]
+
+
+def _run_all(checks: Sequence[Check]) -> list[Finding]:
+    return [_run_one(check) for check in checks]
+
+
+def _run_one(check: Check) -> Finding:
+    try:
+        return check.run()
+    except (ArithmeticError, InputError) as error:
+        return Finding(Verdict.UNDECIDED, str(error))
+    except Exception as error:
+        return Finding(Verdict.UNDECIDED, f"the check failed with {error!r}; please report this")

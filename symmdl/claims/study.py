@@ -1,0 +1,103 @@
+"""One family at one x̄: what several checks share."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import cache, cached_property, partial
+
+import sympy as sp
+
+from symmdl.calculus.balls import Ball, bits_for, precision
+from symmdl.calculus.program import evaluate
+from symmdl.claims.model import Check, Finding, Job, Request, Statement
+from symmdl.core.formula import Expr
+from symmdl.numeric.estimates import Likelihood, Solution
+from symmdl.numeric.orders import Measurement, measure, worst
+from symmdl.numeric.point_series import values_at
+from symmdl.symbolic.definition import Checks, catalogue, read_definition
+from symmdl.symbolic.family import Family, analyse
+
+# The last is large enough to expose a 1/N coefficient that is wrong by 10⁻⁹.
+SIZES = (10**4, 10**8, 10**12, 10**16)
+N = sp.Symbol("N", positive=True)
+
+
+@cache
+def from_catalogue(name: str) -> Family:
+    """Return a catalogue family, for a check that already runs under a time limit."""
+    return analyse(read_definition(catalogue()[name]))
+
+
+class Study:
+    def __init__(self, source: Family | str, mean: Sequence[Expr] | None = None) -> None:
+        self._source, self._mean = source, mean
+        self._solutions: dict[tuple[str, int], Solution] = {}
+
+    @cached_property
+    def family(self) -> Family:
+        return from_catalogue(self._source) if isinstance(self._source, str) else self._source
+
+    @cached_property
+    def likelihood(self) -> Likelihood:
+        return Likelihood(self.family, self._mean or self.family.typical_mean)
+
+    @property
+    def checks(self) -> Checks:
+        """What the family's file expects. That holds at the file's x̄ only."""
+        return Checks() if self._mean else self.family.definition.checks
+
+    @property
+    def place(self) -> str:
+        values = ", ".join(map(str, self.likelihood.mean.exact))
+        return f"x̄ = ({values})" if self.family.dimension > 1 else f"x̄ = {values}"
+
+    def solution(self, estimator: str, size: int) -> Solution:
+        """Return an estimate, precise enough to show the first digits of a 1/N² term."""
+        if (estimator, size) not in self._solutions:
+            bits = bits_for(2 * len(str(size)) + 5)
+            self._solutions[estimator, size] = getattr(self.likelihood, estimator)(size, bits)
+        return self._solutions[estimator, size]
+
+    @cached_property
+    def shift(self) -> list[Ball]:
+        """The symbolic layer's ½·T_ijk·g^jk at x̄."""
+        return values_at(self.likelihood, self.family.geometry.mean_shift, bits_for(30))
+
+    def remainders(self, estimator: str) -> list[list[Ball | None]]:
+        """Return estimate - x̄ - A/N for each component, at each size."""
+        with precision(256):
+            mean = self.likelihood.mean.balls()
+            etas = [self.solution(estimator, size).eta or [None] * len(mean) for size in SIZES]
+            return [
+                [
+                    None if eta[i] is None else eta[i] - x - a / size
+                    for eta, size in zip(etas, SIZES, strict=True)
+                ]
+                for i, (x, a) in enumerate(zip(mean, self.shift, strict=True))
+            ]
+
+
+def judged(components: Sequence[Sequence[Ball | None]], bound: Expr) -> Measurement | None:
+    """Measure each component that exists at the three largest sizes, and return the worst."""
+    bounds = evaluate([bound.subs(N, size) for size in SIZES], 64)
+    found = []
+    for values in components:
+        start = 1 if values[0] is None else 0
+        if all(value is not None for value in values[start:]):
+            found.append(measure(SIZES[start:], values[start:], bounds[start:]))
+    return worst(found) if found else None
+
+
+FamilyCheck = tuple[Statement, Callable[[Study], Finding]]
+
+
+def family_jobs(request: Request, checks: Sequence[FamilyCheck]) -> Iterator[Job]:
+    """Yield a job for each family: the user's, or else the catalogue's."""
+    for source in request.families or catalogue():
+        study = Study(source, request.mean)
+        size = (
+            len(read_definition(catalogue()[source]).parameters) if isinstance(source, str) else 1
+        )
+        yield Job(
+            [Check(replace(s, id=f"{s.id}/{source}"), partial(run, study)) for s, run in checks],
+            cost=0.4 * size,
+        )

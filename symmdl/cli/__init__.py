@@ -1,0 +1,51 @@
+"""The command line. Each module but `shared` has `register(app)` and imports nothing heavy."""
+
+import os
+import pkgutil
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from cyclopts import App, CycloptsError, Parameter
+
+import symmdl
+from symmdl.core.errors import InputError, Undecided
+
+
+def application() -> App:
+    app = App(
+        name="symmdl",
+        help=symmdl.__doc__,
+        version=symmdl.__version__,
+        help_format="plaintext",
+        default_parameter=Parameter(negative=()),
+        result_action="return_value",
+    )
+    for module in pkgutil.iter_modules(__path__):
+        if module.name != "shared":
+            import_module(f"{__name__}.{module.name}").register(app)
+    return app
+
+
+def run(arguments: Sequence[str]) -> int:
+    """Return 0 on success, 1 for an unexpected verdict or an undecided request, 2 on bad input."""
+    try:
+        return application()(list(arguments), exit_on_error=False, print_error=False) or 0
+    except (InputError, CycloptsError) as error:
+        print(f"symmdl: {error}", file=sys.stderr)
+        return 2
+    except Undecided as error:
+        print(f"symmdl: undecided: {error}", file=sys.stderr)
+        return 1
+
+
+def main() -> None:
+    try:
+        code = run(sys.argv[1:])
+        sys.stdout.flush()
+    except KeyboardInterrupt:
+        code = 130
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        code = 141
+    sys.exit(code)

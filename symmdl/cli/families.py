@@ -1,0 +1,135 @@
+"""`symmdl derive`, `symmdl estimate` and `symmdl catalogue`."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import App, Parameter
+
+import symmdl
+from symmdl.cli.shared import Format, Formula, Out, TypedFamily, chosen_family, emit
+from symmdl.core.errors import InputError
+
+
+def derive(
+    family: str | None = None,
+    /,
+    *,
+    order: int = 1,
+    at: Formula = None,
+    digits: int = 30,
+    coordinate: Formula = None,
+    all: bool = False,
+    check: bool = False,
+    time_limit: float = 20,
+    format: Format = "text",
+    out: Out = None,
+    typed: TypedFamily | None = None,
+) -> int:
+    """Derive a family's geometry, estimators and series exactly.
+
+    Parameters
+    ----------
+    family
+        A catalogue name or a family file.
+    order
+        The last power of 1/N in the series.
+    at
+        A mean, such as 3/2 or -1,3/5, at which to evaluate the geometry and the series.
+    digits
+        Significant digits for --at.
+    coordinate
+        Also do MDL and bias correction in eta, theta, parameters or formulas such as log(lam).
+    all
+        Write every catalogue family's derivation to --out.
+    check
+        With --all, write nothing, and exit with 1 if a file in --out is out of date.
+    time_limit
+        Seconds for each symbolic step.
+    """
+    if not all and not check:
+        source = chosen_family(family, typed)
+        emit(
+            symmdl.derive(
+                source,
+                order=order,
+                at=at,
+                digits=digits,
+                coordinate=coordinate,
+                time_limit=time_limit,
+            ),
+            format,
+            out,
+        )
+        return 0
+    if not all or out is None or family or typed or at or coordinate or order != 1:
+        raise InputError("write `derive --all --out DIR`, with no other option but --check")
+    changed = symmdl.derive_catalogue(out, check=check)
+    for path in changed:
+        print(f"{'out of date' if check else 'wrote'}: {path}", file=sys.stderr)
+    return int(check and bool(changed))
+
+
+def estimate(
+    family: str | None = None,
+    file: Annotated[Path | None, Parameter(allow_leading_hyphen=True)] = None,
+    /,
+    *,
+    column: str | None = None,
+    mean: Formula = None,
+    n: Annotated[str | None, Parameter(name=("-n", "--n"), allow_leading_hyphen=True)] = None,
+    digits: int = 30,
+    coordinate: Formula = None,
+    time_limit: float = 120,
+    format: Format = "text",
+    out: Out = None,
+    typed: TypedFamily | None = None,
+) -> None:
+    """Compute the MLE and the Laplace, MDL and bias-corrected estimates.
+
+    Parameters
+    ----------
+    family
+        A catalogue name or a family file.
+    file
+        A table of observations, or - for standard input.
+    column
+        A column's name or number; for several variables, a comma-separated list.
+    mean
+        The mean of the sufficient statistics, such as 3/2 or -1,3/5, in place of a file.
+    n
+        The sample size that goes with --mean.
+    digits
+        Significant digits.
+    coordinate
+        Do MDL and bias correction in eta, theta, parameters or formulas such as log(lam).
+    time_limit
+        Seconds after which quadrature stops and reports the digits it has.
+    """
+    if typed and (typed.density or typed.psi) and family and not file:
+        family, file = None, Path(family)
+    source = chosen_family(family, typed)
+    emit(
+        symmdl.estimate(
+            source,
+            file,
+            column=column,
+            mean=mean,
+            n=n,
+            digits=digits,
+            coordinate=coordinate,
+            time_limit=time_limit,
+        ),
+        format,
+        out,
+    )
+
+
+def catalogue(*, format: Format = "text") -> None:
+    """List the built-in families."""
+    emit(symmdl.catalogue(), format)
+
+
+def register(app: App) -> None:
+    for command in (derive, estimate, catalogue):
+        app.command(command)

@@ -1,0 +1,86 @@
+"""Measure how fast a remainder falls, and compare that with a claimed bound."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+from symmdl.calculus.balls import Ball, log2, precision
+
+# Growth is measured as the power of ln N by which remainder/bound rises between two sizes.
+# An order that is wrong by 0.1 grows like the power 0.1·ln N; a missing √ln N like the power ½.
+_FLAT, _FADING, _GROWING, _STEEP = 0.01, 0.25, 0.3, 2.0
+
+
+@dataclass(frozen=True)
+class Measurement:
+    """`holds` is None where the sizes or the precision cannot tell."""
+
+    holds: bool | None
+    order: float | None
+    """The slope of -ln|remainder| against ln N at the largest sizes; None for a zero remainder."""
+    drift: float
+    """How far that slope is from the one before it."""
+    sizes: tuple[int, ...]
+    log10_remainders: tuple[float | None, ...]
+
+    def __str__(self) -> str:
+        span = f"N = {power_of_ten(self.sizes[0])} to {power_of_ten(self.sizes[-1])}"
+        if self.order is not None:
+            return f"measured order {self.order:.3f} ± {max(self.drift, 0.001):.3f} over {span}"
+        if self.holds:
+            return f"the remainder is zero within the error of its computation over {span}"
+        return f"the remainder is not known precisely enough over {span}"
+
+
+def power_of_ten(size: int) -> str:
+    digits = str(size)
+    return f"1e{len(digits) - 1}" if size > 1000 and digits.rstrip("0") == "1" else digits
+
+
+def measure(
+    sizes: Sequence[int], remainders: Sequence[Ball], bounds: Sequence[Ball]
+) -> Measurement:
+    """Judge remainder = O(bound) from three or more increasing sizes above 1."""
+    with precision(64):
+        logs = [
+            log2(r) if r.rel_accuracy_bits() >= 10 and not r.contains(0) else None
+            for r in remainders
+        ]
+        limits = [log2(bound) for bound in bounds]
+        ceiling = log2(remainders[-1].abs_upper()) if remainders[-1].is_finite() else math.inf
+    shown = tuple(None if value is None else value * math.log10(2) for value in logs)
+    last = [value for value in logs[-3:] if value is not None]
+    if len(last) < 3:
+        return Measurement(
+            True if ceiling < limits[-1] - 10 else None, None, 0.0, tuple(sizes), shown
+        )
+    steps = list(pairwise(math.log(size) for size in sizes[-3:]))
+    falls = [(a - b) * math.log(2) for a, b in pairwise(last)]
+    allowed = [(a - b) * math.log(2) for a, b in pairwise(limits[-3:])]
+    orders = [fall / (b - a) for fall, (a, b) in zip(falls, steps, strict=True)]
+    early, late = (
+        (due - fall) / math.log(b / a)
+        for due, fall, (a, b) in zip(allowed, falls, steps, strict=True)
+    )
+    if (late > _STEEP and early > -_STEEP) or (late > _GROWING and late > 0.9 * early):
+        holds = False
+    elif (
+        (late < _FADING
+        and late < 0.85 * early)
+        or late < _FLAT / 2
+        or (late < _FLAT and late < 2 * abs(early))
+    ):
+        holds = True
+    else:
+        holds = None
+    return Measurement(holds, orders[1], abs(orders[1] - orders[0]), tuple(sizes), shown)
+
+
+def worst(measurements: Sequence[Measurement]) -> Measurement:
+    """Return the component that does least for the claim."""
+    rank = {False: 0, None: 1, True: 2}
+    return min(
+        measurements,
+        key=lambda m: (rank[m.holds], math.inf if m.order is None else round(m.order, 2)),
+    )

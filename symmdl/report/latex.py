@@ -1,0 +1,162 @@
+"""Documents as LaTeX. Fragments need booktabs and amsmath; figures need graphicx."""
+
+import re
+from collections.abc import Sequence
+
+import sympy as sp
+
+from symmdl.calculus.digits import Number
+from symmdl.claims.figures import Figure
+from symmdl.report import tex_text
+from symmdl.report.document import (
+    Block,
+    Document,
+    Equations,
+    Heading,
+    Math,
+    Notation,
+    Paragraph,
+    Prose,
+    Span,
+    Table,
+    Text,
+    spans,
+)
+from symmdl.report.plain import plain
+
+RELATIONS = {"=": "=", "∝": r"\propto", "∈": r"\in", "<": "<", ">": ">"}
+
+# Widths are counted in characters of the plain form.
+_LINE = 88
+_MAX_ROWS = 36
+_PREAMBLE = r"""\documentclass[10pt]{article}
+\usepackage[a4paper,margin=22mm]{geometry}
+\usepackage{amsmath,booktabs,graphicx}
+\setlength{\parindent}{0pt}
+\setlength{\parskip}{6pt}
+\emergencystretch=3em
+\raggedbottom
+"""
+
+
+def mathematics(span: Math | Notation | Number, breakable: bool = False) -> str:
+    if isinstance(span, Math):
+        return tex_text.formula(span.expression, breakable)
+    return span.latex if isinstance(span, Notation) else tex_text.number(span)
+
+
+def to_latex(document: Document) -> str:
+    """Return a fragment for `\\input`."""
+    return "\n\n".join(_block(block) for block in document.blocks) + "\n"
+
+
+def to_standalone(document: Document) -> str:
+    title = rf"\section*{{{tex_text.escape(document.title)}}}"
+    return f"{_PREAMBLE}\\begin{{document}}\n{title}\n\n{to_latex(document)}\\end{{document}}\n"
+
+
+def _text(text: Text) -> str:
+    return "".join(map(_span, spans(text)))
+
+
+def _span(span: Span) -> str:
+    if isinstance(span, str):
+        return tex_text.escape(span)
+    if isinstance(span, Prose):
+        return _text(span.parts)
+    return f"${_spaced(mathematics(span, breakable=len(plain(span)) > _LINE / 2))}$"
+
+
+def _spaced(mathematics: str) -> str:
+    """Let a long run of digits break."""
+    return re.sub(r"(\d{50})(?=\d)", r"\1\\allowbreak ", mathematics)
+
+
+def _block(block: Block) -> str:
+    match block:
+        case Heading(text):
+            return rf"\subsection*{{{tex_text.escape(text)}}}"
+        case Paragraph(text):
+            return _text(text)
+        case Equations(lines):
+            return "\n".join(_equation(*line) for line in lines)
+        case Table():
+            caption = (
+                f"{tex_text.escape(block.caption)}\\par\\nopagebreak\n" if block.caption else ""
+            )
+            return caption + tabular(block)
+        case Figure():
+            picture = rf"\includegraphics[width=\linewidth,height=0.85\textheight,keepaspectratio]{{{block.name}}}"
+            return f"\\begin{{minipage}}{{\\linewidth}}\\centering\n{picture}\\par\n{tex_text.escape(block.caption)}\n\\end{{minipage}}"
+
+
+def _equation(left: Math | Notation, relation: str, right: Math | Notation) -> str:
+    """Set an equation as a paragraph, so that a long one breaks across lines and pages."""
+    is_matrix = isinstance(right, Math) and isinstance(right.expression, sp.MatrixBase)
+    sides = (mathematics(side, not is_matrix and _width(side) > _LINE) for side in (left, right))
+    body = _spaced(f" {RELATIONS[relation]} ".join(sides)).replace(" + ", " +\n")
+    return rf"{{\raggedright\hangindent=4em\noindent\hspace*{{2em}}$\displaystyle {body}$\par}}"
+
+
+def _width(span: Math | Notation) -> float:
+    if not isinstance(span, Math) or not isinstance(span.expression, sp.Expr):
+        return len(plain(span))
+    terms = (sp.fraction(term) for term in sp.Add.make_args(span.expression))
+    return sum(max(len(str(part)) for part in term) for term in terms) * 0.7
+
+
+def tabular(table: Table) -> str:
+    """Return booktabs tables, each short enough for a page. Wide columns wrap."""
+    columns = list(zip(table.header, *table.rows, strict=True))
+    widths = [max(len(plain(cell)) for cell in column) + 2.0 for column in columns]
+    wrapped = _shares(
+        widths,
+        [max(len(word) for cell in c for word in plain(cell).split() or [""]) for c in columns],
+    )
+    layout = "".join(rf"p{{{share:.3f}\linewidth}}" if share else "l" for share in wrapped)
+
+    def row(cells: Sequence[Text]) -> str:
+        pairs = zip(cells, wrapped, strict=True)
+        return (
+            " & ".join((r"\raggedright " if share else "") + _text(c) for c, share in pairs)
+            + r"\tabularnewline"
+        )
+
+    pages, used = [[]], 0.0
+    for cells in table.rows:
+        height = max(
+            1.0,
+            *(
+                len(plain(c)) / (share * _LINE * 1.1) + 0.5
+                for c, share in zip(cells, wrapped, strict=True)
+                if share
+            ),
+            1.0,
+        )
+        if used + height > _MAX_ROWS and pages[-1]:
+            pages, used = [*pages, []], 0.0
+        pages[-1].append(row(cells))
+        used += height
+    head = [
+        rf"{{\small\begin{{tabular}}{{@{{}}{layout}@{{}}}}",
+        r"\toprule",
+        row(table.header),
+        r"\midrule",
+    ]
+    return "\n\n".join(
+        "\n".join([*head, *page, r"\bottomrule", r"\end{tabular}}"]) for page in pages
+    )
+
+
+def _shares(widths: list[float], words: list[int]) -> list[float]:
+    """Return the share of the line for each column that must wrap, and 0 for the others."""
+    room, wide = _LINE * 1.15, set(range(len(widths)))
+    for index in sorted(wide, key=widths.__getitem__):
+        if widths[index] <= max(room / len(wide), min(words[index] + 2, room / 2)):
+            room -= widths[index]
+            wide.remove(index)
+    total = sum(widths[index] ** 0.5 for index in wide)
+    usable = max(room - 3 * len(wide), 20) / (_LINE * 1.15)
+    return [
+        usable * width**0.5 / total if index in wide else 0.0 for index, width in enumerate(widths)
+    ]

@@ -1,0 +1,93 @@
+"""Draw figures."""
+
+import io
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import matplotlib
+from matplotlib.figure import Figure as Canvas
+from matplotlib.ticker import LogLocator, NullLocator
+
+from symmdl.claims.figures import Figure, Panel
+
+# Okabe and Ito's colours, which colour-blind readers can tell apart.
+_COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999")
+_MARKERS = "osD^v<>P"
+_DASHES = ("--", ":", "-.")
+_MANY_PANELS = 6
+_MANY_POINTS = 40
+
+
+def draw(figure: Figure, formats: Sequence[str]) -> list[bytes]:
+    """Return the figure in each format, such as "png" or "pdf"."""
+    count = len(figure.panels)
+    crowded = count > _MANY_PANELS
+    columns = 5 if crowded else 1 if count == 1 else 2
+    rows = math.ceil(count / columns)
+    style = {"font.size": 7 if crowded else 9, "text.parse_math": True, "pdf.fonttype": 42}
+    with matplotlib.rc_context(style):  # type: ignore
+        size = (8, 1.45 * rows + 0.8) if crowded else (4 + 2.5 * columns, 3.6 * rows)
+        canvas = Canvas(figsize=size, layout=None if crowded else "constrained")
+        legends: dict[str, Any] = {}
+        for index, panel in enumerate(figure.panels):
+            axes = canvas.add_subplot(rows, columns, index + 1)
+            _panel(axes, panel, figure if crowded else Figure("", "", [panel]))
+            if crowded:
+                legends |= {line.get_label(): line for line in axes.get_lines()}
+                axes.set_xlabel(_literal(panel.x_label) if index + columns >= count else "")
+                axes.set_ylabel("" if index % columns else _literal(panel.y_label))
+            elif any(curve.label for curve in panel.curves):
+                axes.legend(frameon=False)
+        if crowded:
+            canvas.subplots_adjust(0.085, 0.4 / size[1], 0.99, 1 - 0.55 / size[1], 0.42, 0.55)
+            canvas.legend(legends.values(), legends, loc="upper center", ncols=6, frameon=False)
+        return [_saved(canvas, kind) for kind in formats]
+
+
+def _saved(canvas: Canvas, kind: str) -> bytes:
+    output = io.BytesIO()
+    undated = {"pdf": {"CreationDate": None}, "svg": {"Date": None}}.get(kind)
+    canvas.savefig(output, format=kind, dpi=150, metadata=undated)
+    return output.getvalue()
+
+
+def _literal(text: str) -> str:
+    return text.replace("$", r"\$")
+
+
+def _panel(axes: Any, panel: Panel, peers: Figure) -> None:
+    """Draw one panel. A label has the same colour in every panel of `peers`."""
+    curves = [curve for other in peers.panels for curve in other.curves]
+    labels = [
+        list(dict.fromkeys(c.label for c in curves if c.guide == guide)) for guide in (False, True)
+    ]
+    for curve in panel.curves:
+        index = labels[curve.guide].index(curve.label)
+        colour = _COLOURS[index % len(_COLOURS)]
+        if curve.guide:
+            look = {"color": "0.4", "linestyle": _DASHES[index % len(_DASHES)], "linewidth": 0.9}
+        else:
+            marker = _MARKERS[index % len(_MARKERS)] if len(curve.x) < _MANY_POINTS else ""
+            look = {
+                "color": colour,
+                "marker": marker,
+                "markersize": 4,
+                "fillstyle": "none",
+                "linewidth": 1,
+            }
+        axes.plot(curve.x, curve.y, label=_literal(curve.label), **look)
+        if curve.interval:
+            axes.vlines(curve.x, *curve.interval, color=colour, linewidth=1)
+    for logarithmic, axis, scale in (
+        (panel.log_x, axes.xaxis, axes.set_xscale),
+        (panel.log_y, axes.yaxis, axes.set_yscale),
+    ):
+        if logarithmic:
+            scale("log")
+            if len(peers.panels) > _MANY_PANELS:
+                axis.set_major_locator(LogLocator(numticks=4))
+                axis.set_minor_locator(NullLocator())
+    axes.set_title(_literal(panel.title), fontsize="medium", y=1.0)
+    axes.set(xlabel=_literal(panel.x_label), ylabel=_literal(panel.y_label))
+    axes.spines[["top", "right"]].set_visible(False)

@@ -1,0 +1,122 @@
+"""What every public function returns: data, a document, and files made from them."""
+
+import json
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import replace
+from enum import Enum
+from pathlib import Path
+from typing import Any
+
+import sympy as sp
+
+from symmdl.calculus.digits import Number
+from symmdl.claims.figures import Figure
+from symmdl.core.errors import InputError
+from symmdl.core.files import write_atomically
+from symmdl.report.document import Document, Table
+from symmdl.report.latex import tabular, to_latex, to_standalone
+from symmdl.report.markdown import to_markdown
+from symmdl.report.plain import to_csv, to_text
+
+_RENDERERS = {"text": to_text, "latex": to_latex, "markdown": to_markdown, "csv": to_csv}
+_PICTURES = ("png", "pdf", "svg")
+
+
+class Result(ABC):
+    stem = "result"
+    """The stem of the files that `save` writes."""
+
+    @abstractmethod
+    def data(self) -> Mapping[str, Any]:
+        """Return the content of the JSON form. It may hold `Number`s and SymPy objects."""
+
+    @abstractmethod
+    def document(self) -> Document:
+        """Return the full content, for every other form."""
+
+    def summary(self) -> Document:
+        """Return what a terminal or a notebook shows."""
+        return self.document()
+
+    def to_dict(self) -> dict[str, Any]:
+        return _plain_data(self.data())
+
+    def render(self, format: str = "text") -> str:
+        """Return the result as "text", "json", "latex", "markdown" or "csv"."""
+        if format == "json":
+            return json.dumps(self.to_dict(), indent=2, ensure_ascii=False) + "\n"
+        if format not in _RENDERERS:
+            raise InputError(f"the format must be json or one of {', '.join(_RENDERERS)}")
+        return _RENDERERS[format](
+            _without_figures(self.summary() if format == "text" else self.document())
+        )
+
+    def files(self) -> dict[str, str | bytes]:
+        """Return what `save` writes, by relative path."""
+        document = self.document()
+        files: dict[str, str | bytes] = {
+            f"{self.stem}.tex": to_standalone(document),
+            f"{self.stem}.md": to_markdown(document),
+            f"{self.stem}.json": self.render("json"),
+        }
+        for block in document.blocks:
+            if isinstance(block, Table):
+                files[f"tables/{block.name}.tex"] = tabular(block) + "\n"
+            elif isinstance(block, Figure):
+                from symmdl.report.plots import draw
+
+                files[f"{block.name}.png"], files[f"{block.name}.pdf"] = draw(block, ("png", "pdf"))
+        return files
+
+    def save(self, folder: str | Path) -> list[Path]:
+        """Write a standalone LaTeX document, a fragment per table, Markdown, JSON and figures."""
+        files = {Path(folder) / name: content for name, content in self.files().items()}
+        for path, content in files.items():
+            write_atomically(path, content)
+        return list(files)
+
+    def plot(self, path: str | Path) -> None:
+        """Write the result's first figure to a PNG, PDF or SVG file."""
+        from symmdl.report.plots import draw
+
+        figure = next((b for b in self.document().blocks if isinstance(b, Figure)), None)
+        kind = Path(path).suffix.lower().lstrip(".")
+        if figure is None or kind not in _PICTURES:
+            raise InputError(
+                "there is nothing to plot"
+                if figure is None
+                else f"{path} must end in .png, .pdf or .svg"
+            )
+        write_atomically(Path(path), draw(figure, [kind])[0])
+
+    def __str__(self) -> str:
+        return self.render()
+
+    def __repr__(self) -> str:
+        return self.render()
+
+    def _repr_markdown_(self) -> str:
+        return to_markdown(_without_figures(self.summary()))
+
+
+def _without_figures(document: Document) -> Document:
+    return replace(document, blocks=[b for b in document.blocks if not isinstance(b, Figure)])
+
+
+def _plain_data(value: Any) -> Any:
+    """Return JSON data. Formulas, and numbers that float64 cannot hold, become strings."""
+    if isinstance(value, Mapping):
+        return {str(key): _plain_data(item) for key, item in value.items()}
+    if isinstance(value, sp.MatrixBase):
+        return _plain_data(value.tolist())
+    if isinstance(value, list | tuple):
+        return [_plain_data(item) for item in value]
+    if isinstance(value, Number | Enum):
+        return value.text if isinstance(value, Number) else value.value
+    if isinstance(value, int) and not isinstance(value, bool):
+        return value if abs(value) <= 2**53 else str(value)
+    if isinstance(value, float):
+        return value if math.isfinite(value) else str(value)
+    return value if value is None or isinstance(value, str | bool) else str(value)

@@ -1,0 +1,66 @@
+"""MDL and bias correction in a coordinate that the user names or writes: sections 4 and 5."""
+
+from collections.abc import Sequence
+
+import sympy as sp
+
+from symmdl.calculus.derivative import derivative
+from symmdl.calculus.rational import inverse_and_determinant, tidy
+from symmdl.core.errors import InputError
+from symmdl.core.formula import Expr, as_expression, parse_list, require_names
+from symmdl.symbolic.algebra.samples import Samples
+from symmdl.symbolic.family import Family
+
+Coordinate = tuple[Expr, ...]
+
+
+def parse_coordinate(coordinate: object, family: Family) -> Coordinate:
+    """Return a coordinate as functions of the parameters.
+
+    It is "eta", "theta", "parameters", or formulas in the parameters, θ and η.
+    """
+    geometry = family.geometry
+    named = {"eta": geometry.eta, "theta": geometry.natural, "parameters": family.parameters}
+    declared = {name.name: name for name in family.parameters}
+    if isinstance(coordinate, str) and coordinate in named and coordinate not in declared:
+        return named[coordinate]
+    pairs = zip((*family.theta, *family.eta), (*geometry.natural, *geometry.eta), strict=True)
+    names = {name.name: value for name, value in pairs} | declared
+    if isinstance(coordinate, str):
+        formulas = parse_list(coordinate, names)
+    else:
+        parts = coordinate if isinstance(coordinate, Sequence) else [coordinate]
+        formulas = [as_expression(part, names) for part in parts]
+    if len(formulas) != family.dimension:
+        raise InputError(
+            f"a coordinate needs one formula for each of the {family.dimension} parameters; "
+            "or name one: eta, theta or parameters"
+        )
+    for formula in formulas:
+        require_names(formula, set(family.parameters), "the coordinate")
+    if not Samples.over(family.region).sign(jacobian_determinant(family, tuple(formulas))):
+        raise InputError("the coordinate is not real and one-to-one over the parameters' ranges")
+    return tuple(formulas)
+
+
+def jacobian_determinant(family: Family, coordinate: Coordinate) -> Expr:
+    slopes = [[derivative(formula, name) for name in family.parameters] for formula in coordinate]
+    return inverse_and_determinant(sp.ImmutableMatrix(slopes))[1]
+
+
+def mdl_shift(family: Family, coordinate: Coordinate) -> tuple[Expr, ...]:
+    """Return B = ∂_θ ln|det ∂ξ/∂θ| - A. The MDL estimate in ξ solves η = x̄ + B/N."""
+    geometry = family.geometry
+    stretch = tidy(jacobian_determinant(family, coordinate) / geometry.jacobian_determinant)
+    pairs = zip(geometry.gradient(stretch), geometry.mean_shift, strict=True)
+    return tuple(tidy(slope / stretch - shift) for slope, shift in pairs)
+
+
+def bias(family: Family, coordinate: Coordinate) -> tuple[Expr, ...]:
+    """Return ½·g_kl·∂²u/∂η_k∂η_l, the 1/N coefficient of the MLE's bias in u."""
+    geometry, biases = family.geometry, []
+    for u in coordinate:
+        # g_kl·∂/∂η_l is ∂/∂θ_k.
+        slopes = geometry.inverse_fisher * sp.Matrix(geometry.gradient(u))
+        biases.append(tidy(sum(geometry.gradient(tidy(s))[k] for k, s in enumerate(slopes)) / 2))
+    return tuple(biases)
