@@ -1,0 +1,1 @@
+"""Universal codes: stochastic complexity, minimax regret, context trees and portfolios."""

@@ -1,0 +1,149 @@
+r"""The multinomial complexity: exactly, to any number of digits, and on float64 arrays.
+
+$$ C(n, K) = \sum_{h_1 + … + h_K = n} \frac{n!}{\prod h_k!} \prod (h_k/n)^{h_k}
+           = E[(1 + G/n)^n], \qquad G \sim \mathrm{Gamma}(K - 1) $$
+"""
+
+import math
+from fractions import Fraction
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from symmdl.coding.values import Array
+from symmdl.core.errors import InputError, Undecided
+
+_BERNOULLI = (1, -1 / 2, 1 / 6, 0, -1 / 30, 0, 1 / 42, 0, -1 / 30, 0, 5 / 66, 0)
+_STIRLING_FROM = 24
+_PAIRS_AT_ONCE = 256
+# The least K - 1 for each rule, then the step and the ends of its grid.
+_RULES = ((1, 0.16, -5.2, 4.8), (3, 0.2, -6.6, 6), (8, 0.3, -7.5, 7.2), (200, 0.55, -8.5, 8.5))
+
+
+def rational_complexity(n: int, alphabet_size: int) -> Fraction:
+    """Return C(n, K) by the recurrence C(n, K + 2) = C(n, K + 1) + (n/K)·C(n, K).
+
+    See Kontkanen and Myllymäki, "A linear-time algorithm for computing the multinomial
+    stochastic complexity".
+
+    >>> rational_complexity(2, 2), rational_complexity(3, 3)
+    (Fraction(5, 2), Fraction(53, 9))
+    """
+    if n < 0 or alphabet_size < 1:
+        raise InputError("the complexity needs n ≥ 0 and K ≥ 1")
+    scale = term = binary = n**n
+    for j in range(n):
+        term = term * (n - j) // n
+        binary += term
+    low, high = scale, binary
+    for k in range(1, alphabet_size):
+        low, high = high, high + n * low // k
+    return Fraction(low, scale)
+
+
+def log_complexity(n: Array, alphabet_size: Array) -> Array:
+    """Return ln C(n, K) in nats to 13 digits or more. The arguments broadcast; n may be 0.
+
+    The cost is the same for every n and K: a trapezoid rule in ln G about the integrand's mode.
+
+    >>> log_complexity([0, 2, 10**12], 2).round(10).tolist()
+    [0.0, 0.9162907319, 14.0413024425]
+    """
+    n, size = np.broadcast_arrays(np.asarray(n, float), np.asarray(alphabet_size, float))
+    whole = (n == np.floor(n)) & (size == np.floor(size))
+    if not np.all(whole & (n >= 0) & (size >= 1) & (n + size < 1e100)):
+        raise InputError("the complexity needs whole numbers n ≥ 0 and K ≥ 1, below 1e100")
+    sizes, shapes = n.ravel(), size.ravel() - 1
+    result = np.zeros(n.size)
+    rules = np.searchsorted([rule[0] for rule in _RULES], shapes, side="right") * (sizes > 0)
+    for rule in range(len(_RULES)):
+        chosen = np.flatnonzero(rules == rule + 1)
+        for start in range(0, len(chosen), _PAIRS_AT_ONCE):
+            part = chosen[start : start + _PAIRS_AT_ONCE]
+            result[part] = _log_mean(sizes[part], shapes[part], *_grid(rule))
+    return result.reshape(n.shape)[()]
+
+
+@cache
+def _grid(rule: int) -> tuple[Array, Array]:
+    """Return nodes in standard deviations, stretched along the long left tail, and weights."""
+    least, step, low, high = _RULES[rule]
+    t, stretch = np.arange(low, high, step), np.exp(-np.arange(low, high, step)) / least**2
+    return t[:, None] - stretch[:, None] / 3, step * (1 + stretch / 3)
+
+
+def _log_mean(n: Array, a: Array, nodes: Array, weights: Array) -> Array:
+    mode = (a + np.sqrt(a * a + 4 * a * n)) / 2
+    r = mode / (n + mode)
+    width = 1 / np.sqrt(a + n * r * r)
+    u = nodes * width
+    growth = np.expm1(u)
+    area = width * (weights @ np.exp(a * (u - growth) + n * _log1p_minus(r * growth)))
+    bend = np.where(r < 0.5, -_log1p_minus(-np.minimum(r, 0.5)), np.log1p(mode / n) - r)
+    return a * np.log1p(n * r / a) + n * bend + stirling_gap(a, 0) + np.log(area)
+
+
+def _log1p_minus(x: Array) -> Array:
+    """Return ln(1 + x) - x without cancellation."""
+    s = x / (2 + x)
+    q = s * s
+    series = s * (q * (2 / 3 + q * (2 / 5 + q * (2 / 7 + q * (2 / 9 + q * (2 / 11))))) - x)
+    with np.errstate(divide="ignore"):
+        return np.where(q < 1e-3, series, np.log1p(x) - x)
+
+
+def stirling_gap(count: Array, offset: float) -> Array:
+    """Return j·ln j - j - ln Γ(j + offset) for whole j ≥ 0, with no cancellation for large j.
+
+    >>> float(stirling_gap(1, 1))
+    -1.0
+    """
+    j = np.asarray(count, float)
+    small, coefficients = _stirling_terms(offset)
+    large = np.maximum(j, _STIRLING_FROM)
+    series = (0.5 - offset) * np.log(large) + np.polyval(coefficients, 1 / large)
+    index = np.minimum(j, _STIRLING_FROM - 1).astype(int)
+    return np.where(j < _STIRLING_FROM, small[index], series)
+
+
+@cache
+def _stirling_terms(offset: float) -> tuple[Array, list[float]]:
+    def bernoulli(m: int) -> float:
+        return sum(math.comb(m, i) * _BERNOULLI[i] * offset ** (m - i) for i in range(m + 1))
+
+    small = [j * math.log(j) - j - math.lgamma(j + offset) for j in range(1, _STIRLING_FROM)]
+    terms = [(-1) ** m * bernoulli(m + 1) / (m * (m + 1)) for m in range(10, 0, -1)]
+    first = -math.lgamma(offset) if offset else -math.inf
+    return np.array([first, *small]), [*terms, -math.log(2 * math.pi) / 2]
+
+
+def log_complexity_ball(n: int, alphabet_size: int, bits: int) -> Any:
+    """Return ln C(n, K) as a ball good to `bits`.
+
+    Small sizes add up the n + 1 terms of the mean, rigorously. Large ones integrate it, and the
+    radius is then the rule's estimate of its own error.
+    """
+    from symmdl.calculus.balls import arb, precision
+    from symmdl.calculus.trapezoid import Peak, trapezoid
+
+    with precision(bits + 64 + 2 * (n + alphabet_size).bit_length()):
+        a = arb(alphabet_size - 1)
+        if n <= 20 * bits or alphabet_size == 1:
+            total = term = arb(1)
+            for j in range(n if alphabet_size > 1 else 0):
+                term *= (a + j) * (n - j) / ((j + 1) * n)
+                total += term
+            return total.log()
+
+        def exponent(y: Any) -> Any:
+            g = y.exp()
+            return a * y - g + n * (g / n).log1p()
+
+        mode = (a + (a * a + 4 * a * n).sqrt()) / 2
+        centre, width = mode.log().mid(), (a + n * (mode / (n + mode)) ** 2).rsqrt().mid()
+        top = exponent(centre).mid()
+        area = trapezoid(lambda y: [(exponent(y) - top).exp()], Peak(centre, width, arb(0)), bits)
+        if not area.converged:
+            raise Undecided("the integral for the multinomial complexity did not converge")
+        return area.values[0].log() + top - a.lgamma()

@@ -1,0 +1,236 @@
+r"""Tree sources: stationary laws, Fisher information, the Jeffreys mixture and its predictor.
+
+Probabilities and counts are arrays [..., leaf, symbol], with leaves in the order of
+`tree.contexts`. With μ the stationary law of the contexts, the Jeffreys density is
+
+$$ \sqrt{\det J} = \prod_s \mu_s^{(k-1)/2} \prod_x \theta_{x|s}^{-1/2} $$
+"""
+
+import math
+from collections.abc import Sequence
+from functools import lru_cache, partial, reduce
+from operator import add
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from symmdl.coding import dirichlet
+from symmdl.coding.trees import ContextTree
+from symmdl.coding.values import Array, Estimate, s1
+from symmdl.core.errors import Undecided
+
+MAX_STATES = 128
+MAX_DIMENSION = 1000
+_ORDERS = (2, 3, 4, 6, 8, 11, 15, 20, 27, 36, 46, 60, 80, 110, 150)
+
+
+def leaf_weights(tree: ContextTree, probabilities: Sequence[Sequence[Any]]) -> list[Any]:
+    """Return multiples of μ, for entries that are fractions, SymPy expressions or arrays.
+
+    States are censored one by one with no subtraction, so tiny probabilities keep their digits.
+    The multiples are the polynomials of the Markov chain tree theorem, whatever the row sums.
+    """
+    rates: list[dict[int, Any]] = [
+        {t: probabilities[leaf][x] for x, t in enumerate(targets) if t != state}
+        for state, (leaf, targets) in enumerate(
+            zip(tree.owner, tree.successor.tolist(), strict=True)
+        )
+    ]
+    scale: Any = 1
+    entries = {}
+    for state in range(len(rates) - 1, 0, -1):
+        leaving = reduce(add, rates[state].values())
+        scale = scale * leaving
+        entries[state] = {
+            s: rates[s].pop(state) / leaving for s in range(state) if state in rates[s]
+        }
+        for source, share in entries[state].items():
+            for target, rate in rates[state].items():
+                if target != source:
+                    known = rates[source].get(target)
+                    rates[source][target] = share * rate if known is None else known + share * rate
+    weights = [scale]
+    for state in range(1, len(rates)):
+        weights.append(reduce(add, (weights[s] * share for s, share in entries[state].items())))
+    members = (np.flatnonzero(tree.owner == leaf) for leaf in range(len(tree.contexts)))
+    return [reduce(add, (weights[state] for state in states)) for states in members]
+
+
+def stationary(tree: ContextTree, probabilities: Sequence[Sequence[Any]]) -> list[Any]:
+    """Return μ for positive probabilities[leaf][symbol]: floats, fractions or SymPy expressions.
+
+    >>> from fractions import Fraction as F
+    >>> stationary(ContextTree.markov(1), [[F(3, 4), F(1, 4)], [F(1, 2), F(1, 2)]])
+    [Fraction(2, 3), Fraction(1, 3)]
+    """
+    weights = leaf_weights(tree, probabilities)
+    total = reduce(add, weights)
+    return [weight / total for weight in weights]
+
+
+def fisher_information(tree: ContextTree, probabilities: Sequence[Sequence[Any]]) -> list[Any]:
+    """Return each leaf's block of J per symbol, in the parameters θ(1|s), …, θ(k-1|s)."""
+    others = range(1, tree.alphabet_size)
+    return [
+        [[mu * (1 / row[0] + (1 / row[x] if x == y else 0)) for y in others] for x in others]
+        for mu, row in zip(stationary(tree, probabilities), probabilities, strict=True)
+    ]
+
+
+def log_stationary_factor(tree: ContextTree, probabilities: list[list[Array]]) -> Array:
+    """Return ((k - 1)/2)·Σ ln μ: what the Jeffreys prior has beyond Dirichlet(½) at each leaf."""
+    law = stationary(tree, probabilities)
+    groups = (reduce(np.multiply, law[i : i + 4]) for i in range(0, len(law), 4))
+    with np.errstate(divide="ignore"):
+        return (tree.alphabet_size - 1) / 2 * reduce(add, map(np.log, groups))
+
+
+def posterior_factor(
+    tree: ContextTree, counts: Array, tolerance: float = 1e-10, points: float = 4e6
+) -> tuple[Array, Array]:
+    """Return ln E[∏ μ^((k-1)/2)] under Dirichlet(counts + ½), and its error, for each case.
+
+    `counts` is [case, leaf, symbol]. A case is refined until it meets `tolerance` or its rule
+    would pass `points`. With many parameters the points are quasi-random.
+    """
+    alphas = np.asarray(counts, float) + 0.5
+    if len(tree.contexts) == 1:
+        return np.zeros(len(alphas)), np.zeros(len(alphas))
+    if len(tree.successor) > MAX_STATES or tree.dimension > MAX_DIMENSION:
+        raise Undecided(
+            f"the Jeffreys prior is integrated only for up to {MAX_STATES} states and "
+            f"{MAX_DIMENSION} parameters"
+        )
+    integrand = partial(log_stationary_factor, tree)
+    orders = [order for order in _ORDERS if order**tree.dimension <= points]
+    if len(orders) < 5:
+        found = [_sampled(integrand, case, points) for case in alphas]
+        return np.array([value for value, _ in found]), np.array([error for _, error in found])
+    values = dirichlet.gauss_log_mean(integrand, alphas, orders[0])
+    errors, changes = np.full(len(alphas), np.inf), np.full(len(alphas), np.inf)
+    pending = np.arange(len(alphas))
+    for order in orders[1:]:
+        finer = dirichlet.gauss_log_mean(integrand, alphas[pending], order)
+        change = np.abs(finer - values[pending])
+        # Two rules can agree by chance, so the change before this one also counts.
+        errors[pending] = np.maximum(change, changes[pending] / 30) + 2e-15 * (1 + np.abs(finer))
+        values[pending], changes[pending] = finer, change
+        if not len(pending := pending[errors[pending] > tolerance]):
+            break
+    return values, errors
+
+
+def _sampled(
+    integrand: dirichlet.LogIntegrand, alphas: Array, points: float
+) -> tuple[float, float]:
+    """Sample from the widening of the posterior that a pilot run finds steadiest."""
+    count = max(64, int(points / 8 / dirichlet.SHIFTS / alphas.size))
+
+    def spread(extra: float) -> float:
+        logs = dirichlet.sampled_logs(integrand, alphas, extra, max(8, count // 32))
+        return float(np.logaddexp.reduce(2 * logs, None) - 2 * np.logaddexp.reduce(logs, None))
+
+    extra = min((0.0, 0.05, 0.15, 0.3, 0.45), key=spread)
+    return dirichlet.sampled_log_mean(dirichlet.sampled_logs(integrand, alphas, extra, count))
+
+
+def log_beta(alphas: Array) -> Array:
+    """Return Σ over leaves of ln B(alphas[..., leaf, :])."""
+    return special.gammaln(alphas).sum((-2, -1)) - special.gammaln(alphas.sum(-1)).sum(-1)
+
+
+@lru_cache(maxsize=256)
+def log_jeffreys_integral(tree: ContextTree, tolerance: float = 2e-13) -> Estimate:
+    """Return ln ∫√det J with its error, or raise `Undecided` if no digit can be found.
+
+    >>> round(math.exp(log_jeffreys_integral(ContextTree.markov(1)).value), 10)
+    3.6638623767
+    """
+    (factor,), (error,) = posterior_factor(tree, np.zeros((1, *tree.shape)), tolerance, 2e7)
+    if not error < 0.5:
+        raise Undecided(
+            f"sampling did not settle the Jeffreys integral in {tree.dimension} dimensions"
+        )
+    value = float(factor + log_beta(np.full(tree.shape, 0.5)))
+    return Estimate(value, float(error) + 1e-15 * (tree.dimension + abs(value)))
+
+
+def asymptotic_complexity(tree: ContextTree, n: int) -> Estimate:
+    """Return (S1) for a tree, in nats. Raises `Undecided` where the tree is too large."""
+    return s1(n, tree.dimension, log_jeffreys_integral(tree))
+
+
+def jeffreys_predictor(
+    tree: ContextTree, counts: Array, leaf: Array, tolerance: float = 1e-9, points: float = 4e6
+) -> tuple[Array, Array]:
+    """Return the Jeffreys mixture's next-symbol probabilities, and a relative error for each row.
+
+    `counts` is [..., leaf, symbol], and `leaf` [...] is the index of the current context.
+
+    >>> jeffreys_predictor(ContextTree.markov(1), [[8, 2], [2, 1]], 0)[0].round(8).tolist()
+    [0.75745527, 0.24254473]
+    """
+    counts, leaves, shape = _cases(tree, counts, leaf)
+    size, cases = tree.alphabet_size, np.arange(len(counts))
+    extended = np.repeat(counts[:, None], size, axis=1)
+    extended[cases, :, leaves] += np.eye(size)
+    logs, errors = posterior_factor(tree, extended.reshape(-1, *tree.shape), tolerance / 2, points)
+    logs = logs.reshape(-1, size)
+    odds = (counts[cases, leaves] + 0.5) * np.exp(logs - logs.max(axis=1, keepdims=True))
+    law = odds / odds.sum(axis=1, keepdims=True)
+    return law.reshape(*shape, size), 2 * errors.reshape(*shape, size).max(axis=-1)
+
+
+def approximate_predictor(tree: ContextTree, counts: Array, leaf: Array) -> Array:
+    r"""Return the Jeffreys predictor with error O(1/n²), at the cost of two linear solves.
+
+    Integration by parts gives, with h = ((k - 1)/2)·Σ ln μ,
+
+    $$ P(x|s) = \frac{n_{x|s} + 1/2 + E[\theta_x(\partial_x h - \sum_y \theta_y \partial_y h)]}
+                     {n_s + k/2} $$
+
+    and the expectation is taken at the MLE. While any count is zero it is taken at the
+    Krichevsky–Trofimov estimate, and no numerator falls below a tenth of n + ½.
+
+    >>> approximate_predictor(ContextTree.markov(1), [[8, 2], [2, 1]], 0).round(8).tolist()
+    [0.75314685, 0.24685315]
+    """
+    counts, leaves, shape = _cases(tree, counts, leaf)
+    step = max(1, 2**18 // len(tree.successor) ** 2)
+    laws = np.empty((len(counts), tree.alphabet_size))
+    for part in (slice(start, start + step) for start in range(0, len(counts), step)):
+        laws[part] = _approximate(tree, counts[part], leaves[part])
+    return laws.reshape(*shape, tree.alphabet_size)
+
+
+def _approximate(tree: ContextTree, counts: Array, leaves: Array) -> Array:
+    cases, states = np.arange(len(counts)), len(tree.successor)
+    theta = counts + 0.5 * (counts == 0).any(axis=(1, 2), keepdims=True)
+    theta /= theta.sum(axis=2, keepdims=True)
+    system = np.eye(states) + 1 / states - transition_matrix(tree, theta)
+    law = np.linalg.solve(system.swapaxes(1, 2), np.full(states, 1 / states))
+    rewards = 1 / np.maximum(tree.merge(law, axis=1), 1e-300)[:, tree.owner]
+    potential = np.linalg.solve(system, rewards[..., None])[..., 0]
+    here = law * (tree.owner == leaves[:, None])
+    slopes = np.einsum("cs,csx->cx", here, potential[:, tree.successor])
+    row, base = theta[cases, leaves], counts[cases, leaves] + 0.5
+    shift = (tree.alphabet_size - 1) / 2 * row * (slopes - (row * slopes).sum(1, keepdims=True))
+    odds = np.maximum(base + shift, base / 10)
+    return odds / odds.sum(axis=1, keepdims=True)
+
+
+def transition_matrix(tree: ContextTree, probabilities: Array) -> Array:
+    """Return the matrices [..., state, next state] of probabilities[..., leaf, symbol]."""
+    states = np.arange(len(tree.successor))
+    matrix = np.zeros((*probabilities.shape[:-2], len(states), len(states)))
+    for x, targets in enumerate(tree.successor.T):
+        matrix[..., states, targets] += probabilities[..., tree.owner, x]
+    return matrix
+
+
+def _cases(tree: ContextTree, counts: Array, leaf: Array) -> tuple[Array, Array, tuple[int, ...]]:
+    counts = np.asarray(counts, float)
+    shape = counts.shape[:-2]
+    leaves = np.broadcast_to(leaf, shape).reshape(math.prod(shape))
+    return counts.reshape(-1, *tree.shape), leaves, shape
