@@ -100,6 +100,10 @@ def stirling_gap(count: Array, offset: float) -> Array:
     -1.0
     """
     j = np.asarray(count, float)
+    if offset >= 2:
+        whole = math.floor(offset)
+        moved = whole * (np.log(j + whole) - 1) + j * np.log1p(whole / np.maximum(j, 1))
+        return stirling_gap(j + whole, offset - whole) - moved
     small, coefficients = _stirling_terms(offset)
     large = np.maximum(j, _STIRLING_FROM)
     series = (0.5 - offset) * np.log(large) + np.polyval(coefficients, 1 / large)

@@ -25,18 +25,12 @@ MAX_DIMENSION = 1000
 _ORDERS = (2, 3, 4, 6, 8, 11, 15, 20, 27, 36, 46, 60, 80, 110, 150)
 
 
-def leaf_weights(tree: ContextTree, probabilities: Sequence[Sequence[Any]]) -> list[Any]:
-    """Return multiples of μ, for entries that are fractions, SymPy expressions or arrays.
+def censor(rates: list[dict[int, Any]]) -> tuple[Any, dict[int, dict[int, Any]]]:
+    """Remove every state but the first from rates[source][target], which has no loops.
 
-    States are censored one by one with no subtraction, so tiny probabilities keep their digits.
-    The multiples are the polynomials of the Markov chain tree theorem, whatever the row sums.
+    Return the total weight of the spanning trees into state 0, and each state's share of the
+    earlier ones. Nothing is subtracted, so tiny rates keep their digits.
     """
-    rates: list[dict[int, Any]] = [
-        {t: probabilities[leaf][x] for x, t in enumerate(targets) if t != state}
-        for state, (leaf, targets) in enumerate(
-            zip(tree.owner, tree.successor.tolist(), strict=True)
-        )
-    ]
     scale: Any = 1
     entries = {}
     for state in range(len(rates) - 1, 0, -1):
@@ -50,6 +44,21 @@ def leaf_weights(tree: ContextTree, probabilities: Sequence[Sequence[Any]]) -> l
                 if target != source:
                     known = rates[source].get(target)
                     rates[source][target] = share * rate if known is None else known + share * rate
+    return scale, entries
+
+
+def leaf_weights(tree: ContextTree, probabilities: Sequence[Sequence[Any]]) -> list[Any]:
+    """Return multiples of μ, for entries that are fractions, SymPy expressions or arrays.
+
+    The multiples are the polynomials of the Markov chain tree theorem, whatever the row sums.
+    """
+    rates: list[dict[int, Any]] = [
+        {t: probabilities[leaf][x] for x, t in enumerate(targets) if t != state}
+        for state, (leaf, targets) in enumerate(
+            zip(tree.owner, tree.successor.tolist(), strict=True)
+        )
+    ]
+    scale, entries = censor(rates)
     weights = [scale]
     for state in range(1, len(rates)):
         weights.append(reduce(add, (weights[s] * share for s, share in entries[state].items())))
@@ -141,7 +150,7 @@ def log_beta(alphas: Array) -> Array:
 
 
 @lru_cache(maxsize=256)
-def log_jeffreys_integral(tree: ContextTree, tolerance: float = 2e-13) -> Estimate:
+def log_jeffreys_integral(tree: ContextTree, tolerance: float = 1e-10) -> Estimate:
     """Return ln ∫√det J with its error, or raise `Undecided` if no digit can be found.
 
     >>> round(math.exp(log_jeffreys_integral(ContextTree.markov(1)).value), 10)

@@ -158,8 +158,8 @@ class ContextTree:
         """Add up the entries of the states that share a leaf."""
         if self.is_fsm:
             return by_state
-        firsts = np.searchsorted(self.owner, range(len(self.contexts)))
-        return np.add.reduceat(by_state, firsts, axis=axis)
+        firsts = np.searchsorted(self.owner, range(1, len(self.contexts)))
+        return np.stack([part.sum(axis) for part in np.split(by_state, firsts, axis)], axis)
 
     def states(self, sequence: Sequence[int] | Array) -> Array:
         """Return the state before each symbol, and the state after the last."""
