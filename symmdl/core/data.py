@@ -1,10 +1,6 @@
-"""Columns of numbers, from tables as people save them."""
+"""Columns of numbers, kept exact."""
 
-import csv
-import io
 import re
-import sys
-from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
@@ -12,16 +8,18 @@ from fractions import Fraction
 from pathlib import Path
 
 from symmdl.core.errors import InputError
-from symmdl.core.files import read_text
+from symmdl.core.table import (
+    NUMBER,
+    Table,
+    blaming,
+    folded,
+    is_missing,
+    looks_numeric,
+    read_table,
+    source_name,
+)
 
-MAX_DATA_BYTES = 200_000_000
-
-_NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d{1,3})?", re.ASCII)
-_GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}(,\d{3})+")
-_MISSING = {"", "na", "nan", "n/a", "#n/a", "null", "none", "-", "?", "inf", "-inf"}
-_SNIFFED_LINES = 200
-
-_Line = tuple[int, list[str]]
+_GROUPED = {mark: re.compile(rf"[+-]?[1-9]\d{{0,2}}[{mark}]\d{{3}}") for mark in ".,"}
 
 
 @dataclass(frozen=True)
@@ -39,9 +37,9 @@ def from_values(values: Iterable[object], width: int) -> Observations:
     """Return observations from numbers, or from rows of numbers. A float means what it prints."""
     rows = []
     for index, value in enumerate(values, 1):
-        is_row = isinstance(value, Iterable) and not isinstance(value, str)
-        cells = [_text(cell) for cell in value] if is_row else [_text(value)]
-        if len(cells) != width or not all(_NUMBER.fullmatch(c) and "," not in c for c in cells):
+        row = value if isinstance(value, Iterable) and not isinstance(value, str) else [value]
+        cells = [_text(cell) for cell in row]
+        if len(cells) != width or not all(NUMBER.fullmatch(c) and "," not in c for c in cells):
             wanted = "a finite number" if width == 1 else f"a row of {width} finite numbers"
             raise InputError(f"observation {index}: {value} is not {wanted}")
         rows.append(tuple(map(Decimal, cells)))
@@ -63,163 +61,70 @@ def read_columns(path: Path, columns: Sequence[str], variables: Sequence[str]) -
     The separator, decimal mark, title lines and header are found from the content. "-" is
     standard input.
     """
-    text = sys.stdin.read() if str(path) == "-" else read_text(path, MAX_DATA_BYTES)
-    try:
-        lines = _split(text)
-        header, body = _header_and_body(lines)
-        indices = _choose(header, body, columns, variables)
-        values = [_column(body, i, header[i] if header else str(i + 1)) for i in indices]
-    except (InputError, csv.Error) as error:
-        raise InputError(f"{path}: {error}") from None
-    return Observations(
-        list(zip(*values, strict=True)), [n for n, _ in body], f"{path}, row {{line}}"
-    )
+    with blaming(path):
+        table = read_table(path, columns)
+        values = []
+        for index in _choose(table, columns, variables):
+            cells = numbers(table, index)
+            exact = {cell: Decimal(cell) for cell in set(cells)}
+            values.append([exact[cell] for cell in cells])
+    rows = list(zip(*values, strict=True))
+    return Observations(rows, table.lines, f"{source_name(path)}, row {{line}}")
 
 
-def _split(text: str) -> list[_Line]:
-    """Return the rows that hold anything, split at the separator that the last rows share."""
-    text = text.replace("−", "-").replace("\u00a0", " ")
-    filled = [line for line in text.splitlines() if line.strip() and not line.startswith("#")]
-    sample = filled[-_SNIFFED_LINES:]
-    sample = sample[len(sample) // 2 :]
-    separator = next(
-        (s for s in "\t;|," if 2 * sum(s in line for line in sample) > len(sample)), " "
-    )
-    if separator == "," and _is_one_column(filled, sample):
-        separator = "\t"
-    source = io.StringIO(text, newline="")
-    reader = csv.reader(source, delimiter=separator, skipinitialspace=True)
-    rows = ((reader.line_num, [cell.strip() for cell in row]) for row in reader)
-    lines = [(number, row) for number, row in rows if any(row) and not _is_comment(row)]
-    if separator == " ":
-        lines = [(number, [cell for cell in row if cell]) for number, row in lines]
-    return lines
-
-
-def _is_comment(row: list[str]) -> bool:
-    return row[0].startswith("#") and row[0].lower() not in _MISSING
-
-
-def _is_one_column(filled: list[str], sample: list[str]) -> bool:
-    """Tell a single column with decimal commas from two columns of integers."""
-    cells = [line.strip().strip('"') for line in sample]
-    if not all(_NUMBER.fullmatch(cell) or cell.lower() in _MISSING for cell in cells):
-        return False
-    words = [line for line in filled if not _NUMBER.fullmatch(line.strip().strip('"'))]
-    words = [line for line in words if line.strip().lower() not in _MISSING]
-    if words:
-        return len(next(csv.reader(words[-1:]))) == 1
-    if all("," in line and '"' not in line for line in filled):
-        raise InputError(
-            f"{filled[0].strip()!r} may be one number with a decimal comma or two integers; "
-            "add a header row"
-        )
-    return True
-
-
-def _header_and_body(lines: list[_Line]) -> tuple[list[str], list[_Line]]:
-    def is_data(row: list[str]) -> bool:
-        return any(map(_NUMBER.fullmatch, row))
-
-    data = [row for _, row in lines[-_SNIFFED_LINES:] if is_data(row)]
-    if not data:
-        raise InputError("there are no numbers in it")
-    width = Counter(map(len, reversed(data))).most_common(1)[0][0]
-    data = [row for row in data if len(row) == width]
-    numeric = [
-        i for i in range(width) if 2 * sum(bool(_NUMBER.fullmatch(r[i])) for r in data) > len(data)
+def numeric_columns(table: Table) -> list[int]:
+    """Return the columns that hold any number, leaving out an unnamed column of row names."""
+    return [
+        index
+        for index in range(table.width)
+        if (index or not table.header or table.header[0])
+        and any(index < len(row) and looks_numeric(row[index]) for row in table.rows)
     ]
 
-    def starts_body(row: list[str]) -> bool:
-        cells = [row[i] for i in numeric if i < len(row)]
-        if len(row) != width or not any(cell for cell in cells):
-            return False
-        return all(_NUMBER.fullmatch(c) or c.lower() in _MISSING for c in cells) or (
-            sum(bool(_NUMBER.fullmatch(c)) for c in cells) > 1
-        )
 
-    start = next((i for i, (_, row) in enumerate(lines) if starts_body(row)), None)
-    if start is None:
-        raise InputError("it has no column of numbers")
-    # A line above the body that holds a number is a bad row, unless it reads as a title.
-    while start and _is_damaged(lines[start - 1][1], width, numeric):
-        start -= 1
-    header = lines[start - 1][1] if start else []
-    if width == 1 and header:
-        header = [" ".join(header)]
-    if len(header) == width - 1:  # R leaves the column of row names without a heading
-        header = ["", *header] if header[1:] or start == 1 else []
-    return (header if len(header) == width else []), lines[start:]
-
-
-def _is_damaged(row: list[str], width: int, numeric: list[int]) -> bool:
-    if all(_NUMBER.fullmatch(cell) for cell in row if cell):
-        return True
-    return len(row) == width and any(re.match(r"[<>~+-]?\.?\d", row[i]) for i in numeric)
-
-
-def _choose(
-    header: list[str], body: list[_Line], columns: Sequence[str], variables: Sequence[str]
-) -> list[int]:
-    width = len(header) or len(body[0][1])
-    if ragged := next(((n, row) for n, row in body if any(row[width:])), None):
-        raise InputError(f"row {ragged[0]} has {len(ragged[1])} cells, but the table has {width}")
-    names = [name.casefold() for name in header]
-    listing = ", ".join(filter(None, header)) or f"1 to {width}"
+def _choose(table: Table, columns: Sequence[str], variables: Sequence[str]) -> list[int]:
     if not columns:
-        usable = [
-            i
-            for i in range(width)
-            if (not header or header[i])
-            and any(_NUMBER.fullmatch(_cell(row, i)) for _, row in body)
-        ]
-        if len(usable) == len(variables) and not set(variables) <= set(names):
-            return usable
-        if not {name.casefold() for name in variables} <= set(names):
-            raise InputError(f"choose {len(variables)} of its columns ({listing}) with --column")
+        if not set(map(folded, variables)) <= set(map(folded, table.header)):
+            if len(usable := numeric_columns(table)) == len(variables):
+                return usable
+            raise InputError(
+                f"choose {len(variables)} of its columns ({table.listing}) with --column"
+            )
         columns = variables
     if len(columns) != len(variables):
         raise InputError(f"the family needs one column for each of {', '.join(variables)}")
-    indices = []
-    for column in columns:
-        matches = [i for i, name in enumerate(header) if name == column] or [
-            i for i, name in enumerate(names) if name == column.strip().casefold()
-        ]
-        if not matches and column.isdecimal() and 1 <= int(column) <= width:
-            matches = [int(column) - 1]
-        if len(matches) != 1:
-            problem = "more than one column" if matches else "no column"
-            raise InputError(f"it has {problem} named {column!r} (columns: {listing})")
-        indices += matches
-    return indices
+    return [table.find(column) for column in columns]
 
 
-def _cell(row: list[str], index: int) -> str:
-    return row[index] if index < len(row) else ""
-
-
-def _column(body: list[_Line], index: int, name: str) -> list[Decimal]:
-    cells = [_cell(row, index) for _, row in body]
+def numbers(table: Table, column: int) -> list[str]:
+    """Return a column's numbers with decimal points, or name the first cell that is not one."""
+    cells = table.cells(column)
     distinct = dict.fromkeys(cells)
-
-    def refuse(cell: str, problem: str) -> InputError:
-        return InputError(f"row {body[cells.index(cell)][0]}, column {name}: {problem}")
-
     for cell in distinct:
-        if not _NUMBER.fullmatch(cell):
-            missing = cell.lower() in _MISSING
-            raise refuse(
-                cell,
-                f"the value is missing ({cell!r})"
-                if missing
-                else f"{cell!r} is not a plain number",
+        if not NUMBER.fullmatch(cell):
+            problem = "is a missing value" if is_missing(cell) else "is not a plain number"
+            raise table.refusal(cells.index(cell), column, f"{cell!r} {problem}")
+    marked = {mark: [cell for cell in distinct if mark in cell] for mark in ".,"}
+    for mark, other in (",.", ".,"):
+        if marked[mark] and (marked[other] or _may_group(table, marked[mark], mark, other)):
+            raise table.refusal(
+                cells.index(marked[mark][0]),
+                column,
+                f"the {mark!r} in {marked[mark][0]!r} may mark decimals or thousands; "
+                "save the numbers with a decimal point and no thousands separator",
             )
-    commas = [cell for cell in distinct if "," in cell]
-    if commas and (all(map(_GROUPED.fullmatch, commas)) or any("." in cell for cell in distinct)):
-        raise refuse(
-            commas[0],
-            f"the comma in {commas[0]!r} may mark decimals or thousands; "
-            "save the numbers with a decimal point and no thousands separator",
-        )
-    values = {cell: Decimal(cell.replace(",", ".")) for cell in distinct}
-    return [values[cell] for cell in cells]
+    return [cell.replace(",", ".") for cell in cells] if marked[","] else cells
+
+
+def _may_group(table: Table, cells: list[str], mark: str, other: str) -> bool:
+    """Tell whether cells such as 1,234 leave the mark open, given the rest of the table."""
+    if not all(map(_GROUPED[mark].fullmatch, cells)):
+        return False
+    decimal_marks = {
+        sign
+        for row in table.rows
+        for cell in row
+        for sign in ".,"
+        if sign in cell and NUMBER.fullmatch(cell) and not _GROUPED[sign].fullmatch(cell)
+    }
+    return other in decimal_marks or (mark == "," and mark not in decimal_marks)

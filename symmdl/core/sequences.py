@@ -1,0 +1,318 @@
+"""Sequences from any source: tell FASTA, text, tokens and tables apart, and read them."""
+
+import codecs
+import os
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from symmdl.core import letters
+from symmdl.core.errors import InputError
+from symmdl.core.symbols import (
+    UNKNOWN,
+    Alphabet,
+    Sequences,
+    broken,
+    coder,
+    from_integers,
+    from_tokens,
+    parse_alphabet,
+    token,
+)
+from symmdl.core.table import (
+    MAX_TABLE_BYTES,
+    MISSING,
+    NUMBER,
+    Row,
+    blaming,
+    decoded,
+    parse_table,
+    read_bytes,
+)
+
+MAX_SEQUENCE_BYTES = 2_000_000_000
+INPUTS = ("auto", "fasta", "text", "tokens", "table", "bytes")
+
+_SNIFFED_BYTES = 1 << 16
+_WRAP_WIDTHS = (50, 60, 64, 70, 72, 75, 76, 79, 80, 100, 120)
+_MANY_WORDS = 600
+
+
+@dataclass(frozen=True)
+class _Options:
+    alphabet: Alphabet | None
+    input: str
+    column: str | None
+    lines: str
+    gaps: Sequence[str]
+
+    def knows(self, symbol: str) -> bool:
+        """Tell whether a declared alphabet accounts for a token."""
+        return self.is_gap(symbol) or self.code(token(symbol)) != UNKNOWN
+
+    def is_gap(self, symbol: str) -> bool:
+        return symbol in self.gaps or symbol.lower() in MISSING
+
+    @property
+    def code(self) -> Any:
+        return coder(self.alphabet or (), self.is_gap)
+
+
+def read_sequences(
+    data: Any,
+    *,
+    alphabet: object = None,
+    input: str = "auto",
+    column: str | int | None = None,
+    lines: str = "auto",
+    gaps: Sequence[str] = (),
+) -> Sequences:
+    """Return the sequences in a file ("-" is standard input), a string, an array or a list.
+
+    >>> read = read_sequences("ACGTNacgt")
+    >>> "".join(read.alphabet), read.size, read.gaps
+    ('ACGT', 8, 1)
+    """
+    if input not in INPUTS or lines not in ("auto", "join", "separate"):
+        raise InputError(f"input must be one of {', '.join(INPUTS)}; lines auto, join or separate")
+    column = None if column is None else str(column)
+    gaps = [gaps] if isinstance(gaps, str) else list(map(token, gaps))
+    options = _Options(parse_alphabet(alphabet), input, column, lines, gaps)
+    if isinstance(data, str) and data != "-" and not _is_file_name(data):
+        read = _from_content(data.encode(), "", options)
+        return replace(read, notes=("The string is the data, not a file's name.", *read.notes))
+    if isinstance(data, str | Path):
+        with blaming(path := Path(data)):
+            suffix = Path(path.name.lower().removesuffix(".gz")).suffix
+            return _from_content(read_bytes(path, MAX_SEQUENCE_BYTES), suffix, options)
+    return _from_objects(data, options)
+
+
+def _is_file_name(text: str) -> bool:
+    return os.path.exists(text) or bool(re.fullmatch(r"\S*[/\\]\S*|.+\.[A-Za-z]\w*", text[:4097]))
+
+
+def _from_objects(data: Any, options: _Options) -> Sequences:
+    if hasattr(data, "columns"):
+        if options.column not in data.columns:
+            raise InputError("choose one of the data frame's columns with `column`")
+        data = data[options.column]
+    if isinstance(data, bytes):
+        data = np.frombuffer(data, np.uint8)
+    if not isinstance(data, Iterable) or getattr(data, "ndim", 1) not in (1, 2):
+        raise InputError("the data must be a file, a sequence of symbols, or a list of such")
+    if isinstance(data, np.ma.MaskedArray):
+        data = data.tolist()
+    items: Any = np.asarray(data) if hasattr(data, "__array__") else list(data)
+    if isinstance(items, np.ndarray) and items.shape[1:] == (1,):
+        items = items[:, 0]
+    is_many = len(items) and isinstance(items[0], Iterable) and not isinstance(items[0], str)
+    try:
+        records = (
+            [r if isinstance(r, np.ndarray) else list(r) for r in items] if is_many else [items]
+        )
+    except TypeError:
+        raise InputError("the data mix symbols and sequences") from None
+    is_whole = all(len(r) == 0 or isinstance(r[0], int | np.integer | np.bool_) for r in records)
+    if is_whole and not options.gaps:
+        try:
+            if read := from_integers([np.asarray(r) for r in records], options.alphabet):
+                return read
+        except InputError:
+            raise
+        except ValueError:
+            raise InputError("the data mix symbols and sequences") from None
+    return from_tokens(
+        [r.tolist() if isinstance(r, np.ndarray) else r for r in records],
+        options.alphabet,
+        options.gaps,
+        lambda record, index: f"sequence {record + 1}, symbol {index + 1}",
+    )
+
+
+def _from_content(content: bytes, suffix: str, options: _Options) -> Sequences:
+    if options.input == "bytes":
+        codes = np.frombuffer(content, np.uint8).astype(np.int16)
+        if options.alphabet:
+            return _from_objects(codes, options)
+        return broken(tuple(map(str, range(256))), codes, "Read as bytes.")
+    content = content.removeprefix(codecs.BOM_UTF8)
+    if b"\0" in content:
+        raise InputError("it is not UTF-8 text; save it as UTF-8, or use --input bytes")
+    kind = "table" if options.column else options.input
+    is_fasta = re.match(rb"\s*(;.*\s*)*>.*[\r\n]\s*[^\s<]", content[:_SNIFFED_BYTES])
+    if kind == "fasta" or (kind == "auto" and is_fasta):
+        return letters.from_fasta(content, options.alphabet, options.gaps)
+    content = content.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    if kind != "text" and not (options.alphabet and "#" in options.alphabet):
+        content = re.sub(rb"\A(# .*\n|\n)+", lambda m: b"\n" * m[0].count(b"\n"), content)
+    head = content[:_SNIFFED_BYTES].decode(errors="ignore").split("\n")
+    head = [line.strip() for line in head[: -1 if len(content) > _SNIFFED_BYTES else None] or head]
+    head = [line for line in head if line]
+    if not head:
+        raise InputError("there are no symbols")
+    if kind == "auto":
+        kind = _kind(head, suffix, options)
+    if kind == "text":
+        join = options.lines == "join" or (options.lines == "auto" and _is_wrapped(content, head))
+        spaces = options.input == "text" and not options.alphabet
+        return letters.from_text(content, options.alphabet, options.gaps, join, spaces)
+    if len(content) > MAX_TABLE_BYTES:
+        raise InputError(f"tokens and tables are limited to {MAX_TABLE_BYTES:,} bytes")
+    if kind == "table":
+        return _from_table(decoded(content), suffix in (".csv", ".tsv"), options)
+    return _from_words(decoded(content), options)
+
+
+def _words(line: str) -> list[str]:
+    if separator := next((mark for mark in ";," if mark in line), None):
+        cells = [
+            cell.strip().strip("\"'") for cell in line.strip(f" \t[]{separator}").split(separator)
+        ]
+        if not any(" " in cell for cell in cells):
+            return cells
+    return line.strip(" \t[]").split()
+
+
+def _kind(head: list[str], suffix: str, options: _Options) -> str:
+    """Return "text", "tokens" or "table", from the first lines."""
+    rows = [_words(line) for line in head]
+    words = Counter(word for row in rows for word in row)
+    if len(head) > 1 and suffix in (".csv", ".tsv") and (len(rows[-1]) > 1 or len(head[-1]) < 40):
+        return "table"
+    if all(len(row) <= 1 for row in rows[len(rows) // 3 :]) and len(head) > 1:
+        body = head[len(head) // 3 :]
+        if options.alphabet:
+            return "table" if 2 * sum(map(options.knows, body)) > len(body) else "text"
+        lengths = {len(line) for line in body}
+        is_named = len(lengths) > 1 and not letters.is_dna("".join(body).encode())
+        is_padded = any(re.fullmatch(r"0\d+", line) for line in body)
+        short = max(lengths) <= 2 or (max(lengths) <= 4 and 2 * len(set(body)) <= len(body))
+        return "table" if (short or (is_named and max(lengths) <= 24 and not is_padded)) else "text"
+    if len(rows[0]) == 1 == len(head):
+        return "text"
+    if options.alphabet and all(len(symbol) == 1 for symbol in options.alphabet):
+        joined = set("".join(word for word in words if not options.is_gap(word)))
+        if " " in options.alphabet or (
+            max(map(len, words)) > 2
+            and all(map(options.knows, joined - {"N", "n"}))
+            and not all(map(options.knows, words))
+        ):
+            return "text"
+    is_rectangle = len(rows) > 3 and 1 < len(rows[-1]) == len(rows[-2]) == len(rows[-3])
+    first = next(row for row in rows if len(row) == len(rows[-1]))
+    if is_rectangle and len(rows) > len(first) and all(words[word] == 1 for word in first[1:]):
+        return "table"
+    if (
+        not options.alphabet
+        and max(map(len, words)) > 2
+        and letters.is_dna("".join(words).encode())
+    ):
+        return "tokens" if max(map(len, words)) == 3 else "text"
+    if not options.alphabet and sum(word.isalpha() for word in words) > _MANY_WORDS:
+        raise InputError("its symbols may be letters or words; add --input text or --input tokens")
+    return "tokens"
+
+
+def _is_wrapped(content: bytes, head: list[str]) -> bool:
+    """Tell one sequence that is folded at a usual width from a sequence on each line."""
+    if len(head[0].replace(" ", "")) not in _WRAP_WIDTHS:
+        return False
+    *full, last = (len(line.strip()) for line in content.split(b"\n") if line.strip())
+    if set(full) != {len(head[0])} or last > full[0]:
+        return False
+    if last == full[0] and last in (60, 70, 80):
+        raise InputError(
+            f"every line has {last} characters, so they may be one sequence or many; "
+            "add --lines join or --lines separate"
+        )
+    return last < full[0]
+
+
+def _from_words(text: str, options: _Options) -> Sequences:
+    lines = [_words(line) for line in text.split("\n")]
+    filled = sum(map(bool, lines))
+    if options.lines == "join" or (options.lines == "auto" and max(map(len, lines)) == 1):
+        lines, how = [[word for line in lines for word in line]], ", with the lines joined"
+    else:
+        how = ", one sequence on each line"
+
+    def place(line: int, index: int) -> str:
+        return f"line {line + 1}, " * ("each" in how or filled == 1) + f"token {index + 1}"
+
+    note = f"Read as tokens{how * (filled > 1)}."
+    return from_tokens(lines, options.alphabet, options.gaps, place, note)
+
+
+def _from_table(text: str, is_csv: bool, options: _Options) -> Sequences:
+    names = [options.column] if options.column else []
+    table = parse_table(text, names, partial(_first_symbol_row, is_csv, options))
+    filled = [i for i in range(table.width) if not table.header or table.header[i]] or [0]
+    if not options.column and len(filled) > 1:
+        raise InputError(
+            f"choose one of its columns ({table.listing}) with --column, "
+            "or add --input tokens if each row is a sequence"
+        )
+    column = table.find(options.column) if options.column else filled[0]
+    cells = table.cells(column)
+    alphabet, distinct = options.alphabet, set(cells)
+    if alphabet is None and distinct - set("ACGTNacgtn") <= MISSING | {"NA"}:
+        alphabet = tuple("ACGT") if set("ACGT") <= set(map(str.upper, distinct)) else None
+    if not alphabet and len(distinct) > max(20, len(cells) / 2) and not cells[0].isdecimal():
+        raise InputError(
+            f"column {table.name(column)} holds {len(distinct):,} different values in "
+            f"{len(cells):,} rows; put them into classes, or declare them with --alphabet"
+        )
+    gaps = [*options.gaps, *("Nn" if alphabet == tuple("ACGT") else "")]
+    return from_tokens(
+        [cells],
+        alphabet,
+        gaps,
+        lambda _, row: f"row {table.lines[row]}, column {table.name(column)}",
+        f"Read from column {table.name(column)}, rows {table.lines[0]} to {table.lines[-1]}.",
+    )
+
+
+def _first_symbol_row(is_csv: bool, options: _Options, rows: list[Row], width: int) -> int:
+    """Return the first row that is like the rest. Titles and headings do not recur."""
+    column = options.column or ""
+    index = (
+        int(column[:9]) - 1 if column.isdecimal() and 0 < int(column[:9]) <= width else width - 1
+    )
+    cells = [row[index] if len(row) == width else None for row in rows]
+    counts = Counter(cells)
+    rest = [cell for cell in set(cells[len(cells) // 2 :]) if cell and not options.is_gap(cell)]
+    is_numeric = all(map(NUMBER.fullmatch, rest))
+    is_single = all(len(cell) == 1 for cell in rest)
+    is_titled = is_csv or width > 1 or len(cells) > 5 * len(counts)
+
+    def is_data(cell: str | None) -> bool:
+        if not cell:
+            return False
+        if options.alphabet:
+            return options.knows(cell) or (is_single and len(cell) == 1 and not is_numeric)
+        if counts[cell] > 1 or options.is_gap(cell) or NUMBER.fullmatch(cell):
+            return True
+        if is_numeric or (is_single and len(cell) > 1):
+            return False
+        return not is_titled
+
+    if width > 1 and counts[cells[0]] == 1 < len(rows) and not options.alphabet:
+        has_numbers = [any(map(NUMBER.fullmatch, row)) for row in (rows[0], rows[1])]
+        if has_numbers == [False, True]:
+            return 1
+    start = next((i for i, cell in enumerate(cells[:50]) if is_data(cell)), 0)
+    headings = [i for i in range(start) if cells[i]]
+    if width > 1 and headings:
+        full = [i for i in headings if all(rows[i][1:])] or headings
+        return full[0] + 1
+    if is_numeric or is_single or options.alphabet:
+        return headings[-1] + 1 if headings else 0
+    # Among words, a rare symbol may follow the heading, which is the first single word.
+    return next((i + 1 for i in headings if " " not in str(cells[i])), start)

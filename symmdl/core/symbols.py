@@ -1,0 +1,209 @@
+"""Sequences of symbols as integer codes, broken at gaps and at the ends of records."""
+
+import re
+import unicodedata
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from symmdl.core.errors import InputError
+from symmdl.core.table import MISSING
+
+MAX_ALPHABET = 65_536
+GAP, END, UNKNOWN = -1, -2, -3
+"""The codes of a gap, of the end of a record, and of anything outside the alphabet."""
+
+Alphabet = tuple[str, ...]
+_CHUNK = 1 << 18
+
+
+@dataclass(frozen=True)
+class Sequences:
+    alphabet: Alphabet
+    codes: NDArray[np.integer]
+    """Indices into the alphabet. Between the unbroken runs they are 0."""
+    starts: NDArray[np.int64]
+    ends: NDArray[np.int64]
+    """Run i is codes[starts[i]:ends[i]]."""
+    records: int
+    gaps: int
+    notes: tuple[str, ...] = ()
+    """How the input was understood."""
+    open_ended: bool = True
+    """Whether the data end with a symbol, and not with a gap."""
+
+    @property
+    def size(self) -> int:
+        return int((self.ends - self.starts).sum())
+
+    def scored(self, depth: int) -> int:
+        """Return how many symbols follow at least `depth` others in their run."""
+        return int(np.maximum(self.ends - self.starts - depth, 0).sum())
+
+
+def parse_alphabet(alphabet: object) -> Alphabet | None:
+    """Return the symbols of "ACGT", "up,down", "0..255", a size or a list.
+
+    >>> parse_alphabet("-1..1"), parse_alphabet("ab"), parse_alphabet(2)
+    (('-1', '0', '1'), ('a', 'b'), ('0', '1'))
+    """
+    if alphabet is None:
+        return None
+    if isinstance(alphabet, int | np.integer):
+        alphabet = f"0..{alphabet - 1}"
+    if isinstance(alphabet, str):
+        if ends := re.fullmatch(r"(-?\d{1,9})\.\.(-?\d{1,9})", alphabet):
+            alphabet = range(int(ends[1]), int(ends[2]) + 1)[: MAX_ALPHABET + 1]
+        elif "," in alphabet and all(parts := [part.strip() for part in alphabet.split(",")]):
+            alphabet = parts
+    if not isinstance(alphabet, Iterable):
+        raise InputError(f"{alphabet!r} is not an alphabet; write ACGT, up,down or 0..255")
+    symbols = tuple(map(token, alphabet))
+    if len(set(symbols)) < len(symbols) or not 2 <= len(symbols) <= MAX_ALPHABET:
+        raise InputError(
+            f"an alphabet needs from 2 to {MAX_ALPHABET:,} different symbols, each named once; "
+            "write it as ACGT, up,down or 0..255"
+        )
+    return symbols
+
+
+def token(value: object) -> str:
+    """Return a symbol's name. 1, 1.0, "1.0" and True are the same symbol."""
+    if value is None or isinstance(value, bool | np.bool_):
+        return "" if value is None else str(int(value))
+    text = str(value)
+    text = text if text.isascii() or len(text) == 1 else unicodedata.normalize("NFKC", text)
+    return whole[1] if (whole := re.fullmatch(r"(-?\d+)[.,]0{1,2}", text)) else text
+
+
+def inferred(symbols: Iterable[str]) -> Alphabet:
+    """Return the symbols in order: by value if all are numbers."""
+    found = sorted(set(symbols))
+    if all(re.fullmatch(r"[+-]?\d{1,18}(\.\d+)?", symbol) for symbol in found):
+        found.sort(key=float)
+    if not found:
+        raise InputError("there are no symbols")
+    if len(found) == 1:
+        raise InputError(f"the only symbol is {found[0]!r}; declare the others with --alphabet")
+    if len(found) > MAX_ALPHABET:
+        raise InputError(f"there are more than {MAX_ALPHABET:,} different symbols")
+    return tuple(found)
+
+
+def coder(alphabet: Alphabet, is_gap: Callable[[str], bool]) -> Callable[[str], int]:
+    """Return the map to codes. Letter case counts only where the alphabet needs it to."""
+    exact = {symbol: code for code, symbol in enumerate(alphabet)}
+    caseless = {symbol.casefold(): code for symbol, code in exact.items()}
+    caseless = caseless if len(caseless) == len(exact) else {}
+
+    def code(symbol: str) -> int:
+        found = exact.get(symbol, caseless.get(symbol.casefold()))
+        return found if found is not None else GAP if is_gap(symbol) else UNKNOWN
+
+    return code
+
+
+def outside(symbol: str, alphabet: Alphabet) -> str:
+    shown = ", ".join(alphabet[:30]) + ", …" * (len(alphabet) > 30)
+    return f"{symbol[:40]!r} is not in the alphabet ({shown})"
+
+
+def histogram(values: NDArray[Any], size: int) -> NDArray[np.int64]:
+    """Count small integers, without the wide copy of all of them that `bincount` makes."""
+    counts = np.zeros(size, np.int64)
+    for start in range(0, len(values), _CHUNK):
+        counts += np.bincount(values[start : start + _CHUNK].astype(np.intp), minlength=size)
+    return counts
+
+
+def broken(alphabet: Alphabet, codes: NDArray[np.signedinteger], *notes: str) -> Sequences:
+    """Return the runs of `codes`, which may hold GAP and END, and which this overwrites."""
+    if not len(codes) or codes.max() < 0:
+        raise InputError("there are no symbols")
+    is_break = codes < 0
+    edges = np.flatnonzero(np.diff(is_break, prepend=True, append=True))
+    marks = codes[is_break]
+    record_ends = np.flatnonzero(is_break)[marks == END] if END in marks else np.zeros(0, np.int64)
+    records = np.count_nonzero(np.diff(record_ends, prepend=-1, append=len(codes)) > 1)
+    codes[is_break] = 0
+    narrow = codes.view(np.uint8) if codes.itemsize == 1 else codes.astype(_narrowest(alphabet))
+    starts, ends = edges[::2].copy(), edges[1::2].copy()
+    gaps = int(np.count_nonzero(marks == GAP))
+    is_open = GAP not in marks[len(marks) - (len(codes) - ends[-1]) :]
+    return Sequences(alphabet, narrow, starts, ends, int(records), gaps, notes, is_open)
+
+
+def _narrowest(alphabet: Alphabet) -> type[np.integer]:
+    return np.uint8 if len(alphabet) <= 256 else np.uint16
+
+
+def from_tokens(
+    records: Sequence[Sequence[Any]],
+    alphabet: Alphabet | None,
+    gaps: Sequence[str],
+    place: Callable[[int, int], str],
+    *notes: str,
+) -> Sequences:
+    """Return records of tokens. `place` names a token from its record and its index."""
+
+    def is_gap(name: str) -> bool:
+        return name in gaps or name.lower() in MISSING
+
+    try:
+        names = {value: token(value) for value in set().union(*records)}
+    except TypeError:
+        raise InputError("the data must be a sequence of symbols, or a list of such") from None
+    if alphabet is None:
+        if fraction := next((v for v in names if isinstance(v, float) and 0 < v % 1 < 1), None):
+            raise InputError(f"{fraction} is not a symbol; put measurements into classes first")
+        alphabet = inferred(name for name in names.values() if not is_gap(name))
+        notes += _lookalikes(alphabet)
+    code = coder(alphabet, is_gap)
+    codes = {value: code(name) for value, name in names.items()}
+    flat: list[int] = []
+    for number, record in enumerate(records):
+        coded = list(map(codes.__getitem__, record))
+        if UNKNOWN in coded:
+            index = coded.index(UNKNOWN)
+            raise InputError(f"{place(number, index)}: {outside(names[record[index]], alphabet)}")
+        flat += coded
+        flat.append(END)
+    return broken(alphabet, np.array(flat, np.int32), *notes)
+
+
+def _lookalikes(alphabet: Alphabet) -> tuple[str, ...]:
+    """Warn of words that may be one symbol typed in two ways."""
+    seen: dict[str, str] = {}
+    for word in (word for word in alphabet if len(word) > 1):
+        if (other := seen.setdefault(word.casefold().rstrip("."), word)) != word:
+            return (
+                f"Warning: {other!r} and {word!r} count as different symbols. "
+                "A declared alphabet merges letter case and refuses other spellings.",
+            )
+    return ()
+
+
+def from_integers(rows: Sequence[NDArray[Any]], alphabet: Alphabet | None) -> Sequences | None:
+    """Return arrays of integers, or None if they need the slower route of `from_tokens`."""
+    values = rows[0] if len(rows) == 1 else np.concatenate(rows)
+    if values.dtype.kind not in "iub" or not len(values) or values.ndim != 1:
+        return None
+    low, high = int(values.min()), int(values.max())
+    if high - low >= 1 << 20:
+        return None
+    shifted = values.astype(np.int64) - low if low or values.dtype == bool else values
+    present = np.flatnonzero(histogram(shifted, high - low + 1))
+    names = [str(low + int(value)) for value in present]
+    alphabet = alphabet or inferred(names)
+    codes = list(map(coder(alphabet, lambda _: False), names))
+    if UNKNOWN in codes:
+        return None
+    lookup = np.zeros(high - low + 1, _narrowest(alphabet))
+    lookup[present] = codes
+    is_coded = codes == present.tolist()
+    ends = np.cumsum([len(row) for row in rows if len(row)])
+    narrow = shifted.astype(lookup.dtype) if is_coded else lookup[shifted]
+    return Sequences(alphabet, narrow, np.append(0, ends[:-1]), ends, len(ends), 0)
