@@ -1,0 +1,234 @@
+"""Universal portfolios on a table of prices."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+
+from symmdl.api.arguments import whole_number
+from symmdl.coding.multinomial import log_complexity
+from symmdl.coding.portfolio import markov as markov_portfolios
+from symmdl.coding.portfolio import universal
+from symmdl.coding.portfolio.hindsight import best_rebalanced
+from symmdl.coding.portfolio.wealth import Track, concentration
+from symmdl.coding.values import Array, require_affordable
+from symmdl.core.errors import InputError, Undecided
+from symmdl.core.prices import read_market
+from symmdl.report import portfolio as report
+from symmdl.report.document import Document
+from symmdl.report.measured import exp_data, nats_per
+from symmdl.report.plain import to_csv
+from symmdl.report.result import Result
+
+METHODS = ("auto", "quadrature", "sampling")
+MAX_ASSETS = 1000
+MAX_SAMPLED_WEIGHTS = 10**8
+
+# Portfolio-days that quadrature may take unasked, and that one core does in a second.
+_QUADRATURE_WORK = 1e10
+_WORK_PER_SECOND = 3e9
+_MINIMAX_SECONDS = 1.0
+_SAMPLES = 32768
+
+
+@dataclass(frozen=True, repr=False)
+class Portfolio(Result):
+    """Wealth starts at 1. `log_wealth` and `regret` are in the unit that was asked for."""
+
+    outcome: report.Outcome
+    with_days: bool
+    stem = "portfolio"
+
+    @property
+    def assets(self) -> tuple[str, ...]:
+        return self.outcome.market.assets
+
+    @property
+    def log_wealth(self) -> float:
+        return float(self.log_wealths[-1])
+
+    @property
+    def log_wealth_error(self) -> float:
+        """One standard error after sampling, and otherwise a cautious estimate of the error."""
+        return self.outcome.track.log_wealth_error / nats_per(self.outcome.unit)
+
+    @property
+    def log_wealths(self) -> Array:
+        """The log wealth at the end of each day."""
+        return self.outcome.track.log_wealth[1:] / nats_per(self.outcome.unit)
+
+    @property
+    def weights(self) -> Array:
+        """weights[day, asset], each row chosen from the earlier days alone."""
+        return self.outcome.track.weights[:-1]
+
+    @property
+    def next_weights(self) -> Array:
+        return self.outcome.track.weights[-1]
+
+    @property
+    def regret(self) -> float:
+        """The best constant rebalanced portfolio's log wealth, less this one's."""
+        return self.outcome.best.log_wealth / nats_per(self.outcome.unit) - self.log_wealth
+
+    def data(self) -> dict[str, Any]:
+        outcome, scale = self.outcome, nats_per(self.outcome.unit)
+        track, best = outcome.track, outcome.best
+
+        def scaled(nats: float | None) -> float | None:
+            return None if nats is None else nats / scale
+
+        data = {
+            "unit": outcome.unit,
+            "strategy": outcome.strategy,
+            "prior": outcome.prior,
+            "assets": self.assets,
+            "days": len(self.weights),
+            "method": track.method,
+            "points": track.points,
+            "log_wealth": self.log_wealth,
+            "log_wealth_error": self.log_wealth_error,
+            "wealth": exp_data(float(track.log_wealth[-1]), outcome.margin),
+            "next_weights": self.next_weights.tolist(),
+            "weight_error": track.weight_error,
+            "buy_and_hold_log_wealth": (outcome.held[-1] / scale).tolist(),
+            "best_rebalanced": {
+                "weights": best.weights.tolist(),
+                "log_wealth": best.log_wealth / scale,
+                "wealth": exp_data(best.log_wealth, best.gap),
+                "optimality_gap": best.gap / scale,
+            },
+            "regret": self.regret,
+            "regret_bound": scaled(outcome.bound),
+            "minimax_regret": outcome.minimax / scale,
+            "notes": [*outcome.market.notes, *([report.OUR_DEFINITION] if outcome.markov else [])],
+        }
+        if outcome.markov:
+            data["best_markov_found"] = {
+                "transition": outcome.markov.transition.tolist(),
+                "log_wealth": outcome.markov.log_wealth / scale,
+                "minimax_regret": scaled(outcome.markov.minimax),
+            }
+        if self.with_days:
+            data["daily"] = {
+                "dates": outcome.market.labels,
+                "weights": self.weights.tolist(),
+                "log_wealth": self.log_wealths.tolist(),
+            }
+        return data
+
+    def document(self) -> Document:
+        return report.describe(self.outcome, self.with_days)
+
+    def render(self, format: str = "text") -> str:
+        """CSV is the table of every day."""
+        if format == "csv":
+            return to_csv(Document("", [report.daily(self.outcome)]))
+        return super().render(format)
+
+    def files(self) -> dict[str, str | bytes]:
+        return super().files() | {"daily.csv": self.render("csv")}
+
+
+def portfolio(
+    data: Any,
+    input: str,
+    *,
+    assets: str | Sequence[str] | None = None,
+    prior: str = "jeffreys",
+    cash: bool = False,
+    markov: bool = False,
+    transition: Any = None,
+    method: str = "auto",
+    samples: int | None = None,
+    seed: int = 0,
+    daily: bool = False,
+    unit: str = "nats",
+    time_limit: float = 120,
+) -> Portfolio:
+    """Return Cover's universal portfolio, or with `markov` the universal Markov portfolio.
+
+    `data` is a file, a data frame or an array of days by assets, and `input` says whether it
+    holds "prices" or "relatives". A single asset is traded against cash. With `transition`, such
+    as "0.9,0.1;0.2,0.8", that one Markov portfolio is run.
+
+    >>> run = portfolio([1, 2, 1], "prices", prior="uniform")
+    >>> round(12 * run.to_dict()["wealth"], 10), (18 * run.weights[:, 0]).round(10).tolist()
+    (13.0, [9.0, 10.0])
+    """
+    alpha, _ = concentration(prior), nats_per(unit)
+    if method not in METHODS:
+        raise InputError(f"the method must be one of {', '.join(METHODS)}, not {method!r}")
+    names = assets.split(",") if isinstance(assets, str) else () if assets is None else assets
+    market = read_market(data, input, [str(name).strip() for name in names], cash)
+    relatives, (days, size) = market.relatives, market.relatives.shape
+    if size > MAX_ASSETS:
+        raise InputError(f"there are {size:,} assets, over the limit of {MAX_ASSETS:,}")
+
+    if transition is not None:
+        strategy = "constant Markov"
+        track = markov_portfolios.constant(relatives, _transition(transition, size))
+    else:
+        strategy = "universal Markov" if markov else "universal"
+        if samples is None:
+            samples = min(_SAMPLES, max(2048, 2**22 // size**2)) if markov else _SAMPLES
+        count = whole_number(samples, "the number of samples", 1024, MAX_SAMPLED_WEIGHTS)
+        seed = whole_number(seed, "the seed", 0, 2**64)
+        track = _mixture(relatives, alpha, markov, method, count, seed, time_limit)
+    best, rival = best_rebalanced(relatives), None
+    if strategy != "universal":
+        require_affordable("the best Markov portfolio", 1e3 * days * size**2 / 1e9, time_limit)
+        found = markov_portfolios.best_found(relatives, best.weights)
+        rival = report.BestMarkov(*found, _markov_minimax(days, size))
+    bound = None if rival else universal.worst_regret(days, size, alpha)
+    minimax = float(log_complexity(days, size))
+    used_prior = prior if transition is None else None
+    outcome = report.Outcome(market, strategy, used_prior, track, best, bound, minimax, rival, unit)
+    return Portfolio(outcome, daily)
+
+
+def _mixture(
+    relatives: Array, alpha: float, markov: bool, method: str, samples: int, seed: int, limit: float
+) -> Track:
+    (days, size), family = relatives.shape, markov_portfolios if markov else universal
+    if method != "sampling":
+        allowed = limit * _WORK_PER_SECOND / 4
+        work = allowed if method == "quadrature" else min(allowed, _QUADRATURE_WORK)
+        if track := family.by_quadrature(relatives, alpha, work):
+            return track
+        if method == "quadrature":
+            raise Undecided("quadrature would need too many points here; use --method sampling")
+    weights = samples * size ** (2 if markov else 1)
+    if weights > MAX_SAMPLED_WEIGHTS:
+        raise InputError(f"{samples:,} samples of {size} assets are too many; lower --samples")
+    require_affordable("sampling", weights * days / _WORK_PER_SECOND, limit)
+    return family.by_sampling(relatives, alpha, samples, np.random.default_rng(seed))
+
+
+def _transition(given: Any, size: int) -> Array:
+    wanted = f"the transition matrix needs {size} rows of {size} shares, each row adding up to 1"
+    try:
+        if isinstance(given, str):
+            if not re.fullmatch(r"[\d./,; ]+", given):
+                raise ValueError
+            given = [[float(Fraction(p)) for p in row.split(",")] for row in given.split(";")]
+        matrix = np.array(given, float)
+    except (TypeError, ValueError, ArithmeticError):
+        raise InputError(f"{wanted}, such as 0.9,0.1;1/3,2/3") from None
+    is_square = matrix.shape == (size, size)
+    if not (is_square and (matrix >= 0).all() and (np.abs(matrix.sum(axis=1) - 1) < 1e-9).all()):
+        raise InputError(wanted)
+    return matrix / matrix.sum(axis=1, keepdims=True)
+
+
+def _markov_minimax(days: int, size: int) -> float | None:
+    """Return the exact Markov NML value, where that is quick."""
+    from symmdl.coding.markov_nml import exact_seconds, log_shtarkov_sum
+    from symmdl.coding.trees import ContextTree
+
+    if size > 10 or exact_seconds(chain := ContextTree.markov(1, size), days) > _MINIMAX_SECONDS:
+        return None
+    return log_shtarkov_sum(chain, days).value

@@ -1,0 +1,214 @@
+"""Choose a context tree for a sequence."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from symmdl.api.arguments import whole_number
+from symmdl.coding.selection.criteria import CRITERIA, Prior
+from symmdl.coding.selection.fitted import FittedTree
+from symmdl.coding.selection.occurrences import MAX_DEPTH, sort_contexts
+from symmdl.coding.selection.search import best_trees
+from symmdl.coding.selection.weighting import Order, Weighting, weigh
+from symmdl.coding.values import Array, Estimate
+from symmdl.core.errors import InputError, Undecided
+from symmdl.core.files import write_atomically
+from symmdl.core.sequences import read_sequences
+from symmdl.report import selection as report
+from symmdl.report import tree_drawing
+from symmdl.report.document import Document
+from symmdl.report.measured import exp_data, nats_per, sequences_data
+from symmdl.report.result import Result
+
+MAX_TOP = 1000
+MAX_SAMPLE = 10**9
+
+_QUICK_S1_DIMENSION = 8
+_MAX_S1_DIMENSION = 1000
+_MAX_LISTED_CELLS = 2_000_000
+
+
+@dataclass(frozen=True, repr=False)
+class Selection(Result):
+    """Logarithms here are in `unit`. Those of `tree`, `trees` and `orders` are in nats."""
+
+    weighting: Weighting
+    tree: FittedTree
+    top: int
+    unit: str
+    insists_on_s1: bool
+    stem = "selection"
+
+    @property
+    def log_evidence(self) -> float:
+        return self.weighting.log_evidence / nats_per(self.unit)
+
+    @property
+    def scored(self) -> int:
+        return self.weighting.occurrences.scored
+
+    @property
+    def alphabet(self) -> tuple[str, ...]:
+        return self.tree.alphabet
+
+    @property
+    def orders(self) -> list[Order]:
+        return self.weighting.orders
+
+    @property
+    def best_orders(self) -> dict[str, int]:
+        """The lowest order whose code length is the least, within rounding, by each criterion."""
+        lengths = {name: np.array([getattr(o, name) for o in self.orders]) for name in CRITERIA}
+        return {n: int(np.argmax(v <= v.min() + self.weighting.error)) for n, v in lengths.items()}
+
+    @cached_property
+    def trees(self) -> list[FittedTree]:
+        """The best `top` trees, in order."""
+        return [self.tree] if self.top == 1 else list(best_trees(self.weighting, self.top))
+
+    @cached_property
+    def s1(self) -> Estimate | str:
+        """The best tree's (S1) code length in nats, or why there is none."""
+        dimension = self.tree.dimension
+        if self.tree.leaf_count > 1 and dimension > _MAX_S1_DIMENSION:
+            return f"the tree has {dimension:,} parameters, too many to integrate over"
+        if self.tree.leaf_count > 1 and dimension > _QUICK_S1_DIMENSION and not self.insists_on_s1:
+            return f"the tree has {dimension} parameters; --s1 tries to sample the integral"
+        try:
+            return self.tree.s1_code_length()
+        except Undecided as error:
+            return str(error)
+
+    def sample(self, n: object, seed: int = 0) -> Array:
+        """Return `n` symbols drawn from the best tree, as indices into `alphabet`."""
+        size = whole_number(n, "the sample size", 1, MAX_SAMPLE)
+        return self.tree.sample(size, np.random.default_rng(whole_number(seed, "seed", 0, 2**64)))
+
+    def data(self) -> dict[str, Any]:
+        data, scale, error = self.weighting.occurrences, nats_per(self.unit), self.weighting.error
+
+        def entry(tree: FittedTree) -> dict[str, Any]:
+            return {
+                "contexts": tree.contexts,
+                "leaf_count": tree.leaf_count,
+                "depth": tree.depth,
+                "posterior": exp_data(tree.log_posterior, 2 * error),
+                "log_posterior": tree.log_posterior / scale,
+                "log_prior": tree.log_prior / scale,
+                "log_likelihood": tree.log_likelihood / scale,
+                "code_lengths": {name: v / scale for name, v in tree.code_lengths.items()},
+            }
+
+        s1: dict[str, Any] = {"code_length": None, "error": None, "note": self.s1}
+        if not isinstance(self.s1, str):
+            s1 = {"code_length": self.s1.value / scale, "error": self.s1.error / scale, "note": ""}
+        is_listed = self.tree.leaf_count * len(self.alphabet) <= _MAX_LISTED_CELLS
+        return {
+            "unit": self.unit,
+            **sequences_data(data.sequences, data.depth, data.scored),
+            "criterion": self.weighting.criterion,
+            "beta": self.weighting.prior.beta,
+            "log_one_minus_beta": self.weighting.prior.log_split / scale,
+            "log_evidence": self.log_evidence,
+            "rounding_error": error / scale,
+            "tree": entry(self.tree)
+            | {
+                "is_fsm": self.tree.is_fsm,
+                "s1": s1,
+                "counts": self.tree.counts().tolist() if is_listed else None,
+                "probabilities": self.tree.probabilities().tolist() if is_listed else None,
+            },
+            "top_trees": [entry(tree) for tree in self.trees],
+            "markov_orders": [
+                {"order": o.order, "contexts_seen": o.contexts}
+                | {name: getattr(o, name) / scale for name in ("log_likelihood", *CRITERIA)}
+                for o in self.orders
+            ],
+            "best_order": self.best_orders,
+        }
+
+    def document(self) -> Document:
+        return report.describe(self.trees, self.s1, self.best_orders, self.unit, is_full=True)
+
+    def summary(self) -> Document:
+        return report.describe(self.trees, self.s1, self.best_orders, self.unit, is_full=False)
+
+    @cached_property
+    def _outline(self) -> list[tree_drawing.Row]:
+        return tree_drawing.outline(self.tree)
+
+    def _with_drawing(self, text: str, format: str) -> str:
+        """Put the drawing, which the document model cannot hold, in place of its marker."""
+        drawing = tree_drawing.as_text(self._outline)
+        forms = {
+            "text": drawing,
+            "markdown": "".join(f"    {line}\n" for line in drawing.splitlines()),
+            "latex": tree_drawing.as_latex(self._outline),
+        }
+        return text.replace(f"\n{report.DRAWING}\n", f"\n{forms[format]}", 1)
+
+    def render(self, format: str = "text") -> str:
+        text = super().render(format)
+        return text if format in ("json", "csv") else self._with_drawing(text, format)
+
+    def _repr_markdown_(self) -> str:
+        return self._with_drawing(super()._repr_markdown_(), "markdown")
+
+    def files(self) -> dict[str, str | bytes]:
+        files = super().files()
+        for name, format in ((f"{self.stem}.tex", "latex"), (f"{self.stem}.md", "markdown")):
+            files[name] = self._with_drawing(str(files[name]), format)
+        files["tree.tex"] = tree_drawing.as_latex(self._outline)
+        return files | {
+            f"tree.{kind}": tree_drawing.as_picture(self._outline, kind) for kind in ("png", "pdf")
+        }
+
+    def plot(self, path: str | Path) -> None:
+        """Draw the best tree in a PNG, PDF, SVG or LaTeX file."""
+        kind = Path(path).suffix.lower().lstrip(".")
+        if kind not in ("png", "pdf", "svg", "tex"):
+            raise InputError(f"{path} must end in .png, .pdf, .svg or .tex")
+        rows = self._outline
+        content = (
+            tree_drawing.as_latex(rows) if kind == "tex" else tree_drawing.as_picture(rows, kind)
+        )
+        write_atomically(Path(path), content)
+
+
+def select(
+    data: Any,
+    depth: int = 10,
+    *,
+    alphabet: object = None,
+    criterion: str = "bayes",
+    beta: float | None = None,
+    top: int = 3,
+    s1: bool = False,
+    unit: str = "nats",
+    input: str = "auto",
+    column: str | int | None = None,
+    lines: str = "auto",
+    gaps: Sequence[str] = (),
+) -> Selection:
+    """Return the evidence of the mixture of all trees to `depth`, and the best tree.
+
+    `data` is a file, a string, an array, or a list of sequences. The first `depth` symbols of
+    each unbroken segment are context and are not scored. `criterion` is "bayes", "bic" or "nml".
+
+    >>> found = select("aabac", depth=1)
+    >>> found.tree.contexts, round(found.tree.posterior, 12), round(found.log_evidence, 8)
+    ([''], 0.75, -5.75257264)
+    """
+    depth = whole_number(depth, "the depth", 0, MAX_DEPTH)
+    top = whole_number(top, "the number of trees", 1, MAX_TOP)
+    nats_per(unit)
+    sequences = read_sequences(
+        data, alphabet=alphabet, input=input, column=column, lines=lines, gaps=gaps
+    )
+    prior = Prior.of(len(sequences.alphabet), beta)
+    weighting = weigh(sort_contexts(sequences, depth), prior, criterion)
+    return Selection(weighting, next(best_trees(weighting, 1)), top, unit, s1)

@@ -1,0 +1,111 @@
+"""Portfolios: the minimax wealth ratio, and two obstacles to using the bundle."""
+
+import math
+from collections.abc import Callable
+from functools import partial
+
+from symmdl.claims.model import Check, Finding, Job, Request, Statement, finding
+
+_ORDENTLICH_COVER = 'Ordentlich and Cover, "The cost of achieving the best portfolio in hindsight"'
+_REPORT = "research report, universal portfolios; the obstacle and its example are ours"
+_TOLERANCE = 1e-9
+
+
+def jobs(request: Request) -> list[Job]:
+    if request.families:
+        return []
+    checks = {
+        Statement(
+            "portfolio-minimax",
+            _ORDENTLICH_COVER,
+            "The minimax log wealth ratio against constant rebalanced portfolios is the "
+            "multinomial NML value ln C(n, m)",
+        ): partial(minimax_ratio, request.seed),
+        Statement(
+            "portfolio-markov-minimax",
+            "our own definition of the Markov portfolio",
+            "The minimax log wealth ratio against constant Markov portfolios is the "
+            "Markov NML value",
+        ): partial(markov_minimax_ratio, request.seed),
+        Statement(
+            "portfolio-moments",
+            _REPORT,
+            "The exponential moments that the bundle needs are not uniformly bounded over "
+            "portfolios, even for one lognormal asset against cash",
+        ): unbounded_moments,
+        Statement(
+            "portfolio-tilts",
+            _REPORT,
+            "The bundle's tilts cannot be traded: on one market, every portfolio's worst regret "
+            "exceeds the minimax code's by an amount that tends to ½ ln 2",
+        ): untradable_tilts,
+    }
+    return [Job([Check(statement, run) for statement, run in checks.items()], cost=0.5)]
+
+
+def minimax_ratio(seed: int, value: Callable[[int, int], float] | None = None) -> Finding:
+    """`value` is the formula under test."""
+    from symmdl.coding.multinomial import log_complexity
+    from symmdl.coding.portfolio import games
+
+    cases = [(n, m, games.against_rebalanced(n, m, seed)) for n, m in ((8, 2), (5, 3))]
+    return _settled([(n, m, float((value or log_complexity)(n, m)), game) for n, m, game in cases])
+
+
+def markov_minimax_ratio(seed: int, value: Callable[[int], float] | None = None) -> Finding:
+    from symmdl.coding.markov_nml import log_shtarkov_sum
+    from symmdl.coding.portfolio import games
+    from symmdl.coding.trees import ContextTree
+
+    formula = value or partial(log_shtarkov_sum, ContextTree.markov(1))
+    return _settled([(8, 2, float(formula(8)), games.against_markov(8, seed))])
+
+
+def _settled(cases: list[tuple[int, int, float, tuple[float, float, int]]]) -> Finding:
+    """The formula must equal what horse races force, and no other market may exceed it."""
+    holds = all(
+        abs(forced - value) < _TOLERANCE and worst < value + _TOLERANCE
+        for _, _, value, (forced, worst, _) in cases
+    )
+    evidence = (
+        f"n = {n}, m = {m}: the formula gives {value:.6f} nats; all {m**n} horse races force "
+        f"{forced:.6f} on any strategy, and the NML strategy's worst on {markets} random markets "
+        f"is {worst:.4f}"
+        for n, m, value, (forced, worst, markets) in cases
+    )
+    return finding(holds, "; ".join(evidence))
+
+
+def unbounded_moments(log_moment: Callable[..., float] | None = None) -> Finding:
+    """ψ(θ, β) must grow like β/(J·θ²), the supremum of βV, as the weight θ on the asset falls."""
+    from symmdl.coding.portfolio import games
+
+    moment, beta, weights = log_moment or games.lognormal_log_moment, 0.05, (0.1, 0.03, 1e-3, 1e-4)
+    values = [moment(theta, beta, 0.004) for theta in weights]
+    finer = [moment(theta, beta, 0.002) for theta in weights]
+    if any(abs(a - b) > 1e-8 * abs(b) for a, b in zip(values, finer, strict=True)):
+        return finding(None, "two quadrature rules for ψ disagree")
+    ratio = values[-1] * weights[-1] ** 2 * math.expm1(games.SIGMA**2) / beta
+    listed = ", ".join(f"{value:.6g}" for value in values)
+    return finding(
+        values == sorted(values) and abs(ratio - 1) < 0.002,
+        f"with σ = ½, ψ(θ, {beta}) = {listed} at θ = {', '.join(map(str, weights))}; "
+        f"the last is {ratio:.4f} times β/(J(0)·θ²), which is unbounded as θ → 0",
+    )
+
+
+def untradable_tilts(limit: float = math.log(2) / 2) -> Finding:
+    """The difference must close on its limit like 1/√n."""
+    from symmdl.coding.portfolio import games
+
+    sizes = (100, 10_000, 1_000_000)
+    pairs = [games.with_idle_days(n) for n in sizes]
+    gaps = [trading - coding for coding, trading in pairs]
+    scaled = [(limit - gap) * math.sqrt(n) for gap, n in zip(gaps, sizes, strict=True)]
+    return finding(
+        min(gaps) > 0 and abs(scaled[2] / scaled[1] - 1) < 0.02,
+        "with outcomes (2, 0), (0, 2), (1, 1) and reference (¼, ¼, ½), coding achieves "
+        f"{pairs[1][0]:.4f} nats at n = 10⁴ and no portfolio beats {pairs[1][1]:.4f}; the "
+        f"difference is {', '.join(f'{gap:.4f}' for gap in gaps)} at n = 10², 10⁴, 10⁶, "
+        f"against {limit:.4f}",
+    )

@@ -1,0 +1,1 @@
+"""Universal portfolios: mixtures over constant rebalanced and over Markov portfolios."""

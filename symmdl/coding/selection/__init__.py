@@ -1,0 +1,1 @@
+"""Context-tree weighting, tree selection and sequential prediction on data."""

@@ -1,0 +1,99 @@
+"""What a tree is charged under each criterion. Scores are logarithms, and larger is better."""
+
+import math
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+
+from symmdl.coding.multinomial import log_complexity
+from symmdl.coding.values import Array
+from symmdl.core.errors import InputError
+
+CRITERIA = ("bayes", "bic", "nml")
+TABULATED = 1024
+
+
+@dataclass(frozen=True)
+class Prior:
+    """π(T) = (1 - β)^(internal nodes) · β^(leaves above the full depth).
+
+    See Kontoyiannis and others, "Bayesian Context Trees: Modelling and exact inference for
+    discrete time series".
+    """
+
+    log_split: float
+    """ln(1 - β). The default β rounds to 1 above 54 symbols, and this does not."""
+
+    @classmethod
+    def of(cls, alphabet_size: int, beta: float | None = None) -> "Prior":
+        if beta is None:
+            return cls((1 - alphabet_size) * math.log(2))
+        if not 0.5 <= beta < 1:
+            raise InputError(f"beta must be at least 1/2 and below 1, not {beta}")
+        return cls(math.log1p(-beta))
+
+    @property
+    def beta(self) -> float:
+        return -math.expm1(self.log_split)
+
+    def log_stop(self, levels: Array = 1) -> Array:
+        """Return the log of the chance that one of `levels` nodes in a row is a leaf."""
+        return np.log1p(-np.exp(levels * self.log_split))
+
+
+@dataclass(frozen=True)
+class Charges:
+    split: float
+    leaf: float
+    last_leaf: float
+    """A leaf at the full depth, where there is no choice to describe."""
+
+    @classmethod
+    def of(cls, criterion: str, prior: Prior, alphabet_size: int, scored: int) -> "Charges":
+        if criterion not in CRITERIA:
+            raise InputError(f"the criterion must be bayes, bic or nml, not {criterion!r}")
+        if criterion == "bic":
+            penalty = bic_penalty(alphabet_size, scored)
+            return cls(0.0, -penalty, -penalty)
+        return cls(prior.log_split, float(prior.log_stop()), 0.0)
+
+    def of_lone_split(self, alphabet_size: int, is_last: bool = False) -> float:
+        """Return the gain from a split that sends all of a node's symbols to one child."""
+        return self.split + alphabet_size * (self.last_leaf if is_last else self.leaf) - self.leaf
+
+
+def bic_penalty(alphabet_size: int, scored: int) -> float:
+    """Return the cost of one leaf's parameters."""
+    return (alphabet_size - 1) / 2 * math.log(scored)
+
+
+@lru_cache(maxsize=8)
+def small_count_terms(alphabet_size: int) -> Array:
+    """Return, for small n, the rows ln (½)ₙ, ln (m/2)ₙ, n·ln n and ln C(n, m)."""
+    n = np.arange(TABULATED)
+    rising = [
+        np.append(0, np.log(n[:-1] + np.longdouble(start)).cumsum())
+        for start in (0.5, alphabet_size / 2)
+    ]
+    entropy = n * np.log(np.maximum(n, 1))
+    return np.array([*rising, entropy, log_complexity(n, alphabet_size)], float)
+
+
+def log_rising(start: float, counts: Array) -> float:
+    """Return Σ ln Γ(start + n)/Γ(start) over the counts."""
+    values, repeats = np.unique(counts, return_counts=True)
+    terms = (
+        math.fsum(math.log(start + j) for j in range(n))
+        if n < start
+        else math.lgamma(start + n) - math.lgamma(start)
+        for n in values.tolist()
+    )
+    return math.fsum(term * times for term, times in zip(terms, repeats.tolist(), strict=True))
+
+
+def rounding_error(alphabet_size: int, scored: int, prior: Prior) -> float:
+    """Return a cautious estimate of the float64 error in any log probability of the data."""
+    largest_term = scored * math.log(scored + alphabet_size) - prior.log_split
+    summed = math.sqrt(alphabet_size) * scored * math.log(alphabet_size)
+    return 2.0**-52 * (8 * largest_term + summed)

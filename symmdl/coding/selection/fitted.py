@@ -1,0 +1,221 @@
+"""A tree with the counts at its leaves, and its code lengths."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from symmdl.coding.multinomial import log_complexity
+from symmdl.coding.selection.compiled import Kernel
+from symmdl.coding.selection.criteria import bic_penalty, log_rising
+from symmdl.coding.selection.weighting import Weighting
+from symmdl.coding.trees import Context, ContextTree
+from symmdl.coding.values import Array, Estimate
+
+
+@dataclass(frozen=True, eq=False)
+class FittedTree:
+    """Nodes are numbered level by level, so the children of a node are consecutive."""
+
+    weighting: Weighting
+    first_child: Array
+    """0 at a leaf."""
+    depths: Array
+    low: Array
+    high: Array
+    """Each node's slice of the occurrences."""
+    gains: Array
+    """How much the best split of each node scores above stopping there."""
+
+    @property
+    def alphabet(self) -> tuple[str, ...]:
+        return self.weighting.occurrences.sequences.alphabet
+
+    @property
+    def depth(self) -> int:
+        return int(self.depths[-1])
+
+    @cached_property
+    def internal(self) -> Array:
+        return np.flatnonzero(self.first_child)
+
+    @cached_property
+    def node_contexts(self) -> list[Context]:
+        contexts: list[Context] = [()]
+        for parent in self.internal.tolist():
+            contexts += [(*contexts[parent], x) for x in range(len(self.alphabet))]
+        return contexts
+
+    def context(self, node: int) -> Context:
+        path = []
+        while node:
+            parent, symbol = divmod(node - 1, len(self.alphabet))
+            node, path = int(self.internal[parent]), [symbol, *path]
+        return tuple(path)
+
+    @cached_property
+    def leaves(self) -> list[int]:
+        """The leaves' nodes, in the order of their contexts."""
+        nodes = np.flatnonzero(self.first_child == 0).tolist()
+        return sorted(nodes, key=self.node_contexts.__getitem__)
+
+    @property
+    def leaf_count(self) -> int:
+        return len(self.first_child) - len(self.internal)
+
+    @property
+    def dimension(self) -> int:
+        return self.leaf_count * (len(self.alphabet) - 1)
+
+    @cached_property
+    def contexts(self) -> list[str]:
+        return [self.spell(self.node_contexts[leaf]) for leaf in self.leaves]
+
+    def spell(self, context: Context) -> str:
+        """Write a context, most recent symbol first. Longer names are joined by dots."""
+        return self._separator.join(map(self.alphabet.__getitem__, context))
+
+    @cached_property
+    def _separator(self) -> str:
+        return "." if any(len(name) > 1 for name in self.alphabet) else ""
+
+    @cached_property
+    def shape(self) -> ContextTree:
+        return ContextTree(len(self.alphabet), tuple(self.node_contexts[i] for i in self.leaves))
+
+    @property
+    def is_fsm(self) -> bool:
+        return self.shape.is_fsm
+
+    @cached_property
+    def cells(self) -> tuple[Array, Array, Array]:
+        """The symbols seen at the leaves: where each node's start, the symbols, and the counts."""
+        data = self.weighting.occurrences
+        high = np.where(self.first_child == 0, self.high, self.low)
+        room = int(np.minimum(high - self.low, len(self.alphabet)).sum())
+        starts = np.zeros(len(high) + 1, np.int64)
+        symbols, counts = np.zeros((2, room), np.int64)
+        tally = np.zeros(len(self.alphabet), np.int64)
+        _tally(data.symbols, data.weights, self.low, high, tally, starts, symbols, counts)
+        return starts, symbols[: starts[-1]], counts[: starts[-1]]
+
+    @cached_property
+    def totals(self) -> Array:
+        """How many symbols follow each leaf, by node."""
+        starts, _, counts = self.cells
+        return np.diff(np.append(0, counts.cumsum())[starts])
+
+    def counts(self, leaves: Array | None = None) -> Array:
+        """Return counts[leaf, symbol], for the given nodes or for all leaves in order."""
+        starts, symbols, counts = self.cells
+        nodes = np.asarray(self.leaves if leaves is None else leaves)
+        table = np.zeros((len(nodes), len(self.alphabet)), np.int64)
+        sizes = starts[nodes + 1] - starts[nodes]
+        cells = np.arange(sizes.sum()) + np.repeat(starts[nodes + 1] - sizes.cumsum(), sizes)
+        table[np.repeat(np.arange(len(nodes)), sizes), symbols[cells]] = counts[cells]
+        return table
+
+    def probabilities(self, leaves: Array | None = None) -> Array:
+        """Return the posterior means (n + ½)/(N + m/2), laid out like `counts`."""
+        counts = self.counts(leaves) + 0.5
+        return counts / counts.sum(axis=1, keepdims=True)
+
+    @cached_property
+    def log_prior(self) -> float:
+        prior, full = self.weighting.prior, self.weighting.occurrences.depth
+        free = np.count_nonzero((self.first_child == 0) & (self.depths < full))
+        return float(len(self.internal) * prior.log_split + free * prior.log_stop()) + 0.0
+
+    @cached_property
+    def log_marginal(self) -> float:
+        """The log probability of the data, with Dirichlet(½) at each leaf."""
+        return log_rising(0.5, self.cells[2]) - log_rising(len(self.alphabet) / 2, self.totals)
+
+    @cached_property
+    def log_likelihood(self) -> float:
+        starts, _, counts = self.cells
+        return float((counts * np.log(counts / np.repeat(self.totals, np.diff(starts)))).sum())
+
+    @property
+    def log_posterior(self) -> float:
+        return min(0.0, self.log_prior + self.log_marginal - self.weighting.log_evidence)
+
+    @property
+    def posterior(self) -> float:
+        return math.exp(self.log_posterior)
+
+    @cached_property
+    def code_lengths(self) -> dict[str, float]:
+        """The length in nats that each criterion minimises."""
+        size, scored = len(self.alphabet), self.weighting.occurrences.scored
+        totals, repeats = np.unique(self.totals, return_counts=True)
+        regret = float(log_complexity(totals, size) @ repeats)
+        return {
+            "bayes": -self.log_prior - self.log_marginal,
+            "bic": self.leaf_count * bic_penalty(size, scored) - self.log_likelihood,
+            "nml": regret - self.log_prior - self.log_likelihood,
+        }
+
+    def s1_code_length(self) -> Estimate:
+        """Return -ln ML + (S1) with the tree's own Jeffreys integral, or raise `Undecided`."""
+        from symmdl.coding.sources import asymptotic_complexity
+
+        value, error = asymptotic_complexity(self.shape, self.weighting.occurrences.scored)
+        return Estimate(value - self.log_likelihood, error + self.weighting.error)
+
+    def sample(self, size: int, rng: np.random.Generator) -> Array:
+        """Return codes drawn with the leaves' posterior means, carrying on from the data's end."""
+        sequences = self.weighting.occurrences.sequences
+        end = sequences.ends[sequences.ends - sequences.starts >= self.depth][-1]
+        codes = np.empty(self.depth + size, sequences.codes.dtype)
+        codes[: self.depth] = sequences.codes[end - self.depth : end]
+        for start in range(self.depth, len(codes), 1 << 20):
+            draws = rng.random(min(1 << 20, len(codes) - start))
+            _draw(
+                self.first_child, self.totals, self.cells, len(self.alphabet), draws, start, codes
+            )
+        return codes[self.depth :]
+
+
+@Kernel
+def _tally(
+    following: Array,
+    weights: Array,
+    low: Array,
+    high: Array,
+    tally: Array,
+    starts: Array,
+    symbols: Array,
+    counts: Array,
+) -> None:
+    filled = 0
+    for node in range(len(low)):
+        for i in range(low[node], high[node]):
+            if tally[following[i]] == 0:
+                symbols[filled] = following[i]
+                filled += 1
+            tally[following[i]] += weights[i]
+        for cell in range(starts[node], filled):
+            counts[cell], tally[symbols[cell]] = tally[symbols[cell]], 0
+        starts[node + 1] = filled
+
+
+@Kernel
+def _draw(
+    first_child: Array, totals: Array, cells: Array, size: int, draws: Array, start: int, out: Array
+) -> None:
+    starts, symbols, counts = cells
+    for position in range(start, start + len(draws)):
+        node, back = 0, position
+        while first_child[node]:
+            back -= 1
+            node = first_child[node] + out[back]
+        mass = draws[position - start] * (totals[node] + size / 2)
+        if mass >= totals[node]:  # the prior's half count for each symbol
+            out[position] = min(int(2 * (mass - totals[node])), size - 1)
+            continue
+        cell, rank = starts[node], int(mass)
+        while rank >= counts[cell]:
+            rank, cell = rank - counts[cell], cell + 1
+        out[position] = symbols[cell]

@@ -1,0 +1,205 @@
+r"""Context-tree weighting and maximising, in one pass from the deepest contexts to the root.
+
+$$ P_w(s) = \beta P_e(s) + (1 - \beta) \prod_x P_w(sx) $$
+
+See Willems, Shtarkov and Tjalkens, "The context-tree weighting method: basic properties". Only
+contexts that branch are visited; a chain of single children is crossed in closed form.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from symmdl.coding.multinomial import log_complexity
+from symmdl.coding.selection.compiled import Kernel
+from symmdl.coding.selection.criteria import (
+    TABULATED,
+    Charges,
+    Prior,
+    bic_penalty,
+    rounding_error,
+    small_count_terms,
+)
+from symmdl.coding.selection.occurrences import Occurrences
+from symmdl.coding.values import Array
+
+# What a node on the stack has added up over its children.
+_KT, _ML, _REGRET, _CHILDREN, _WEIGHTED, _BEST = range(6)
+
+
+@dataclass(frozen=True)
+class Order:
+    """The full Markov chain of one order. Code lengths are in nats."""
+
+    order: int
+    contexts: int
+    """How many of its contexts occur."""
+    log_likelihood: float
+    bayes: float
+    bic: float
+    nml: float
+
+
+@dataclass(frozen=True)
+class Weighting:
+    occurrences: Occurrences
+    prior: Prior
+    criterion: str
+    charges: Charges
+    log_evidence: float
+    gains: Array
+    """What splitting a branching context gains, stored where its second child starts."""
+    orders: list[Order]
+
+    @property
+    def error(self) -> float:
+        return rounding_error(self.occurrences.alphabet_size, self.occurrences.scored, self.prior)
+
+
+def weigh(occurrences: Occurrences, prior: Prior, criterion: str = "bayes") -> Weighting:
+    size, depth, scored = occurrences.alphabet_size, occurrences.depth, occurrences.scored
+    charges = Charges.of(criterion, prior, size, scored)
+    entries = len(occurrences.symbols)
+    levels = min(depth, int(occurrences.shared.max()), entries) + 3
+    gains = np.empty(entries + 1)
+    large = np.empty((min(2 * entries, levels * (scored // TABULATED)), 3), np.int64)
+
+    def fold(totals: Array, regrets: Array) -> tuple[float, Array, Array]:
+        steps = np.zeros((2, depth + 1, 4))
+        evidence, found = _fold(
+            (occurrences.symbols, occurrences.weights, occurrences.shared),
+            (depth, size, criterion == "bayes", criterion == "nml"),
+            (prior.log_split, charges.split, charges.leaf, charges.last_leaf),
+            (prior.log_stop(np.arange(1, depth + 2)), small_count_terms(size), totals, regrets),
+            (np.zeros((levels, size), np.uint32), np.empty((levels, size), np.uint16)),
+            (gains, steps, large),
+        )
+        return evidence, steps[0].astype(np.longdouble).cumsum(axis=0), large[:found]
+
+    # The first pass finds the large totals whose ln C(n, m) is not in the table.
+    evidence, sums, found = fold(np.zeros(0, np.int64), np.zeros(0))
+    totals, which = np.unique(found[:, 0], return_inverse=True)
+    regrets = log_complexity(totals, size)
+    if criterion == "nml" and len(totals):
+        fold(totals, regrets)
+    changes = np.zeros(depth + 2, np.longdouble)
+    np.add.at(changes, found[:, 1], regrets[which].astype(np.longdouble))
+    np.subtract.at(changes, found[:, 2] + 1, regrets[which].astype(np.longdouble))
+    sums[:, _REGRET] += changes.cumsum()[:-1]
+    orders = [
+        Order(order, round(seen), ml, -kt, _bic(size, order, scored) - ml, regret - ml)
+        for order, (kt, ml, regret, seen) in enumerate(sums.astype(float).tolist())
+    ]
+    return Weighting(occurrences, prior, criterion, charges, evidence, gains, orders)
+
+
+def _bic(size: int, order: int, scored: int) -> float:
+    return bic_penalty(size, scored) * size**order if order * math.log(size) < 690 else math.inf
+
+
+@Kernel
+def _fold(
+    data: Array, model: Array, charges: Array, tables: Array, stack: Array, output: Array
+) -> tuple[float, int]:
+    """Return the log evidence and the number of large nodes.
+
+    `steps[0, d]` receives what order d adds to order d - 1, and `steps[1]` its rounding.
+    """
+    symbols, weights, shared = data
+    full, size, is_bayes, is_nml = model
+    log_split, split_charge, leaf_charge, last_charge = charges
+    log_stop, terms, totals, regrets = tables
+    counts, present = stack
+    gains, steps, large = output
+
+    levels, found, top = len(counts), 0, 0
+    depth, second = np.full(levels, -1, np.int64), np.zeros(levels, np.int64)
+    distinct, sums = np.zeros(levels, np.int64), np.zeros((levels, 6))
+    lone_split = split_charge + (size - 1) * leaf_charge
+    single_kt = -math.log(size)
+    single_score = single_kt if is_bayes or is_nml else 0.0
+
+    def add(level: int, symbol: int, count: int) -> None:
+        if counts[level, symbol] == 0:
+            present[level, distinct[level]] = symbol
+            distinct[level] += 1
+        counts[level, symbol] += count
+
+    def begin(level: int, at_depth: Array, entry: int) -> None:
+        depth[level], second[level] = at_depth, entry
+        for column in range(6):
+            sums[level, column] = 0.0
+
+    def adopt(level: int, kt: float, ml: float, regret: float, mixed: float, best: float) -> None:
+        sums[level, _KT] += kt
+        sums[level, _ML] += ml
+        sums[level, _REGRET] += regret
+        sums[level, _CHILDREN] += 1.0
+        sums[level, _WEIGHTED] += mixed
+        sums[level, _BEST] += best + (last_charge if depth[level] + 1 == full else leaf_charge)
+
+    def record(order: int, column: int, change: float) -> None:
+        corrected = change - steps[1, order, column]
+        total = steps[0, order, column] + corrected
+        steps[1, order, column] = (total - steps[0, order, column]) - corrected
+        steps[0, order, column] = total
+
+    for i in range(len(symbols)):
+        below = np.int64(shared[i + 1])
+        is_single = depth[top] < full and below < full and weights[i] == 1
+        if depth[top] < (below if is_single else full):
+            top += 1
+            begin(top, below if is_single else full, i + 1)
+        add(top, symbols[i], weights[i])
+        if is_single:
+            adopt(top, single_kt, 0.0, -single_kt, single_kt, single_score)
+
+        while depth[top] > below:
+            node, own = top, depth[top]
+            is_merged = depth[top - 1] >= below
+            total, kt, ml = 0, 0.0, 0.0
+            for j in range(distinct[node]):
+                symbol = present[node, j]
+                n = np.int64(counts[node, symbol])
+                total += n
+                if n < TABULATED:
+                    kt, ml = kt + terms[0, n], ml + terms[2, n]
+                else:
+                    kt, ml = kt + math.lgamma(n + 0.5) - math.lgamma(0.5), ml + n * math.log(n)
+                if is_merged:
+                    add(node - 1, symbol, counts[node, symbol])
+                    counts[node, symbol] = 0
+            first = max(depth[top - 1], below) + 1
+            if total < TABULATED:
+                kt, ml, regret = kt - terms[1, total], ml - terms[2, total], terms[3, total]
+                charged = regret
+            else:
+                kt -= math.lgamma(total + size / 2) - math.lgamma(size / 2)
+                ml, regret = ml - total * math.log(total), 0.0
+                charged = regrets[np.searchsorted(totals, total)] if len(totals) else 0.0
+                large[found, 0], large[found, 1], large[found, 2] = total, first, own
+                found += 1
+
+            mixed, best = kt, kt if is_bayes else ml - charged * is_nml
+            if own < full:
+                unseen = size - sums[node, _CHILDREN]
+                split = sums[node, _BEST] + unseen * (
+                    last_charge if own + 1 == full else leaf_charge
+                )
+                gains[second[node]] = gain = split + split_charge - best - leaf_charge
+                best += max(0.0, gain + (own - first) * lone_split)
+                stop = kt + log_stop[own - first]
+                go = sums[node, _WEIGHTED] + (own - first + 1) * log_split
+                mixed = max(stop, go) + math.log(1 + math.exp(-abs(stop - go)))
+                for column, value in enumerate((kt, ml, regret, 1.0)):
+                    record(own + 1, column, sums[node, column] - value)
+            if is_merged:
+                distinct[node], top = 0, top - 1
+            else:
+                begin(top, below, i + 1)
+            adopt(top, kt, ml, regret, mixed, best)
+
+    for column in range(4):
+        steps[0, 0, column] = sums[0, column]
+    return sums[0, _WEIGHTED], found

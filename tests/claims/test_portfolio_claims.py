@@ -1,0 +1,32 @@
+import math
+
+import pytest
+
+from symmdl.claims.model import Request, Verdict
+from symmdl.claims.topics import portfolios
+from symmdl.coding.multinomial import log_complexity
+from symmdl.coding.portfolio import games
+
+
+def test_the_claims_hold():
+    (job,) = portfolios.jobs(Request())
+    assert [check.run().verdict for check in job.checks] == [Verdict.SUPPORTED] * 4
+
+
+def test_the_figures_match_the_reference():
+    assert games.against_markov(8, 1)[0] == pytest.approx(2.094147, abs=1e-6)
+    assert games.with_idle_days(10_000) == pytest.approx((4.4919, 4.8363), abs=1e-4)
+    assert games.lognormal_log_moment(0.001, 0.05, 0.004) == pytest.approx(175658, abs=1)
+
+
+@pytest.mark.parametrize(
+    "wrong",
+    [
+        lambda: portfolios.minimax_ratio(0, lambda n, m: log_complexity(n, m) + 1e-6),
+        lambda: portfolios.markov_minimax_ratio(0, lambda n: 2.0942),
+        lambda: portfolios.unbounded_moments(lambda theta, beta, _: beta / (0.28 * theta**2)),
+        lambda: portfolios.untradable_tilts(math.log(2) / 2 + 1e-4),
+    ],
+)
+def test_a_slightly_wrong_formula_is_refuted(wrong):
+    assert wrong().verdict == Verdict.REFUTED
