@@ -4,7 +4,7 @@ Each law is broken into Beta variables. Few of them get a Gauss rule each; many 
 quasi-random points.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache, reduce
 
 import numpy as np
@@ -122,26 +122,34 @@ def shifted_points(axes: int, count: int) -> Array:
     return np.clip(np.abs(2 * points - 1), 1e-15, 1 - 1e-15)
 
 
-def sampled_log_mean(logs: Array) -> tuple[float, float]:
-    """Return the log of the mean of exp(logs[shift, index]), and five standard errors.
+def sampled_log_mean(logs: Array) -> tuple[Array, Array]:
+    """Return the log of the mean of exp(logs[..., shift, index]), and five standard errors.
 
     The error is infinite where a few points carry the whole sum.
     """
-    values = np.exp(logs - logs.max())
-    means = values.mean(axis=1)
-    error = 5 * means.std(ddof=1) / means.mean() / np.sqrt(len(means))
-    effective = values.sum() ** 2 / (values**2).sum()
-    return float(logs.max() + np.log(means.mean())), float(error) if effective > 100 else np.inf
+    top = logs.max(axis=(-2, -1))
+    values = np.exp(logs - top[..., None, None])
+    means = values.mean(axis=-1)
+    error = 5 * means.std(axis=-1, ddof=1) / means.mean(axis=-1) / np.sqrt(SHIFTS)
+    effective = values.sum(axis=(-2, -1)) ** 2 / (values**2).sum(axis=(-2, -1))
+    return top + np.log(means.mean(axis=-1)), np.where(effective > 40, error, np.inf)
 
 
-def sampled_logs(integrand: LogIntegrand, alphas: Array, extra: float, count: int) -> Array:
-    """Return importance-weighted logs[shift, index], drawn with `extra` added to every alpha."""
-    (a, b), (c, d) = (np.array(sticks(x[None]))[:, 0, :, None] for x in (alphas, alphas + extra))
-    rows = []
-    for points in shifted_points(len(a), count).swapaxes(0, 1):
+def sampled_logs(
+    integrand: LogIntegrand, alphas: Array, extra: float, count: int
+) -> Iterator[Array]:
+    """Yield importance-weighted logs[case, shift, index], drawn with `extra` added to alphas."""
+    axes = []
+    columns = (column.T for x in (alphas, alphas + extra) for column in sticks(x))
+    for points, *stick in zip(shifted_points(alphas[0, :, 1:].size, count), *columns, strict=True):
+        _, first, which = np.unique(stick[0] + 1j * stick[1], True, True)
+        a, b, c, d = (column[first, None, None] for column in stick)
         theta = np.clip(special.betaincinv(c, d, points), 1e-300, 1 - 2e-16)
         ratio = (a - c) * np.log(theta) + (b - d) * np.log1p(-theta)
-        ratio += special.betaln(c, d) - special.betaln(a, b)
-        rows.append((special.logit(theta), ratio.sum(axis=0)))
-    logits, ratios = (np.stack(column, axis=-2) for column in zip(*rows, strict=True))
-    return integrand(broken(list(logits), alphas.shape[-1])) + ratios
+        axes.append(
+            (which, special.logit(theta), ratio + special.betaln(c, d) - special.betaln(a, b))
+        )
+    step = max(1, _POINTS_AT_ONCE // 4 // (SHIFTS * count))
+    for part in (slice(start, start + step) for start in range(0, len(alphas), step)):
+        rows = broken([logits[which[part]] for which, logits, _ in axes], alphas.shape[-1])
+        yield integrand(rows) + sum(ratios[which[part]] for which, _, ratios in axes)

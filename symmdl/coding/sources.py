@@ -106,7 +106,7 @@ def posterior_factor(
     alphas = np.asarray(counts, float) + 0.5
     if len(tree.contexts) == 1:
         return np.zeros(len(alphas)), np.zeros(len(alphas))
-    if len(tree.successor) > MAX_STATES or tree.dimension > MAX_DIMENSION:
+    if tree.dimension > MAX_DIMENSION or len(tree.closure.contexts) > MAX_STATES:
         raise Undecided(
             f"the Jeffreys prior is integrated only for up to {MAX_STATES} states and "
             f"{MAX_DIMENSION} parameters"
@@ -114,8 +114,7 @@ def posterior_factor(
     integrand = partial(log_stationary_factor, tree)
     orders = [order for order in _ORDERS if order**tree.dimension <= points]
     if len(orders) < 5:
-        found = [_sampled(integrand, case, points) for case in alphas]
-        return np.array([value for value, _ in found]), np.array([error for _, error in found])
+        return _sampled(integrand, alphas, tolerance, points)
     values = dirichlet.gauss_log_mean(integrand, alphas, orders[0])
     errors, changes = np.full(len(alphas), np.inf), np.full(len(alphas), np.inf)
     pending = np.arange(len(alphas))
@@ -131,17 +130,23 @@ def posterior_factor(
 
 
 def _sampled(
-    integrand: dirichlet.LogIntegrand, alphas: Array, points: float
-) -> tuple[float, float]:
+    integrand: dirichlet.LogIntegrand, alphas: Array, tolerance: float, points: float
+) -> tuple[Array, Array]:
     """Sample from the widening of the posterior that a pilot run finds steadiest."""
-    count = max(64, int(points / 8 / dirichlet.SHIFTS / alphas.size))
+    most = max(64, int(points / 8 / dirichlet.SHIFTS / alphas[0].size))
 
     def spread(extra: float) -> float:
-        logs = dirichlet.sampled_logs(integrand, alphas, extra, max(8, count // 32))
+        (logs,) = dirichlet.sampled_logs(integrand, alphas[:1], extra, max(8, most // 32))
         return float(np.logaddexp.reduce(2 * logs, None) - 2 * np.logaddexp.reduce(logs, None))
 
-    extra = min((0.0, 0.05, 0.15, 0.3, 0.45), key=spread)
-    return dirichlet.sampled_log_mean(dirichlet.sampled_logs(integrand, alphas, extra, count))
+    extra = min((0.0, 0.1, 0.2, 0.3), key=spread)
+    found, pending = np.empty((2, len(alphas))), np.arange(len(alphas))
+    for count in [count for count in (32, 256) if count < most and tolerance > 1e-4] + [most]:
+        blocks = dirichlet.sampled_logs(integrand, alphas[pending], extra, count)
+        found[:, pending] = np.hstack([dirichlet.sampled_log_mean(logs) for logs in blocks])
+        if not len(pending := pending[found[1, pending] > tolerance]):
+            break
+    return found[0], found[1]
 
 
 def log_beta(alphas: Array) -> Array:
@@ -150,19 +155,26 @@ def log_beta(alphas: Array) -> Array:
 
 
 @lru_cache(maxsize=256)
-def log_jeffreys_integral(tree: ContextTree, tolerance: float = 1e-10) -> Estimate:
-    """Return ln ∫√det J with its error, or raise `Undecided` if no digit can be found.
-
-    >>> round(math.exp(log_jeffreys_integral(ContextTree.markov(1)).value), 10)
-    3.6638623767
-    """
+def log_prior_factor(tree: ContextTree) -> Estimate:
+    """Return `posterior_factor` for no data, or raise `Undecided` if no digit can be found."""
+    tolerance = 2e-13 if tree.dimension <= 3 else 1e-9
     (factor,), (error,) = posterior_factor(tree, np.zeros((1, *tree.shape)), tolerance, 2e7)
     if not error < 0.5:
         raise Undecided(
             f"sampling did not settle the Jeffreys integral in {tree.dimension} dimensions"
         )
-    value = float(factor + log_beta(np.full(tree.shape, 0.5)))
-    return Estimate(value, float(error) + 1e-15 * (tree.dimension + abs(value)))
+    return Estimate(float(factor), float(error))
+
+
+def log_jeffreys_integral(tree: ContextTree) -> Estimate:
+    """Return ln ∫√det J with its error, or raise `Undecided`.
+
+    >>> round(math.exp(log_jeffreys_integral(ContextTree.markov(1)).value), 10)
+    3.6638623767
+    """
+    factor, error = log_prior_factor(tree)
+    value = factor + float(log_beta(np.full(tree.shape, 0.5)))
+    return Estimate(value, error + 1e-15 * (tree.dimension + abs(value)))
 
 
 def asymptotic_complexity(tree: ContextTree, n: int) -> Estimate:

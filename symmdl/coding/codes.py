@@ -1,0 +1,164 @@
+"""One interface for every code: a sequence's length, and the next symbol's probabilities."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from symmdl.coding.markov_types import grown_types, growth_cost
+from symmdl.coding.trees import ContextTree, checked_symbols
+from symmdl.coding.values import DEFAULT_SECONDS, Array, Estimate, require_affordable, s1
+from symmdl.core.errors import InputError
+
+
+@dataclass(frozen=True)
+class Worst:
+    """A code's largest regret, and the counts[state][symbol] of a sequence that has it."""
+
+    regret: Estimate
+    counts: Array
+    ceiling: float | None = None
+    """None if the search was exhaustive. Otherwise `regret` is a lower bound, and this an upper."""
+
+    @property
+    def exhaustive(self) -> bool:
+        return self.ceiling is None
+
+
+class Source(ABC):
+    """A model of sequences, whose sufficient statistics are the counts[state, symbol] of `tree`."""
+
+    tree: ContextTree
+
+    @property
+    @abstractmethod
+    def dimension(self) -> int: ...
+
+    @property
+    @abstractmethod
+    def mixtures(self) -> tuple[str, ...]:
+        """The names of the Bayes codes."""
+
+    @abstractmethod
+    def log_likelihood(self, counts: Array) -> Array:
+        """Return the maximised log-likelihood of counts[case, state, symbol]."""
+
+    @abstractmethod
+    def log_jeffreys_integral(self) -> Estimate: ...
+
+    @abstractmethod
+    def log_shtarkov_sum(self, n: int, time_limit: float = DEFAULT_SECONDS) -> Estimate: ...
+
+    @abstractmethod
+    def regret(self, code: str, n: int, counts: Array) -> Estimate:
+        """Return the regret of a mixture built for length n, on a sequence no longer than that."""
+
+    @abstractmethod
+    def worst(self, n: int, time_limit: float = DEFAULT_SECONDS) -> dict[str, Worst]:
+        """Return the worst case of "nml" and of each mixture, or raise `TooCostly` at once."""
+
+    @abstractmethod
+    def search(self, n: int) -> dict[str, Worst]:
+        """Return lower bounds on the mixtures' worst cases, by local search."""
+
+    def asymptotic(self, n: int) -> Estimate:
+        """Return (S1)."""
+        return s1(n, self.dimension, self.log_jeffreys_integral())
+
+    def code(self, name: str, n: int) -> "Code":
+        if name != "nml" and name not in self.mixtures:
+            raise InputError(f"the code must be one of nml, {', '.join(self.mixtures)}")
+        if n < 1:
+            raise InputError("a code needs a length n of at least 1")
+        return Code(self, name, n)
+
+
+@dataclass(frozen=True)
+class Code:
+    """A law on the sequences of length n. A shorter sequence gets its marginal probability.
+
+    >>> from symmdl.coding.tree_codes import TreeSource
+    >>> code = TreeSource(ContextTree.markov(0)).code("jeffreys", 3)
+    >>> round(math.exp(-code.length("001").value), 10), code.next_probabilities("0").round(10)
+    (0.0625, array([0.75, 0.25]))
+    """
+
+    source: Source
+    name: str
+    n: int
+
+    def length(self, sequence: Sequence[int] | Array) -> Estimate:
+        """Return -ln q(sequence), in nats."""
+        symbols = checked_symbols(sequence, self.source.tree.alphabet_size)
+        return self.length_of(self.source.tree.closure.counts(symbols))
+
+    def length_of(self, counts: Array) -> Estimate:
+        """Return the length of any sequence with these counts[state, symbol]."""
+        if counts.sum() > self.n:
+            raise InputError(f"this code is for sequences of at most {self.n} symbols")
+        if self.name == "nml":
+            regret, fit = self._normaliser, self._completed(counts)
+        else:
+            regret = self.source.regret(self.name, self.n, counts)
+            fit = float(self.source.log_likelihood(counts[None])[0])
+        return Estimate(regret.value - fit, regret.error + 2e-15 * (self.n + abs(fit)))
+
+    def next_probabilities(self, prefix: Sequence[int] | Array = ()) -> Array:
+        """Return the law of the symbol after `prefix`."""
+        size = self.source.tree.alphabet_size
+        symbols = checked_symbols(prefix, size)
+        lengths = np.array([self.length(np.append(symbols, x)).value for x in range(size)])
+        odds = np.exp(lengths.min() - lengths)
+        return odds / odds.sum()
+
+    @cached_property
+    def _normaliser(self) -> Estimate:
+        return self.source.log_shtarkov_sum(self.n)
+
+    def _completed(self, counts: Array) -> float:
+        """Return ln Σ of the maximised likelihood over every way to go on to length n."""
+        tree, left = self.source.tree, self.n - int(counts.sum())
+        if left:
+            seconds = (
+                growth_cost(tree, left)[1] if left < 1000 / math.log2(tree.shape[1]) else math.inf
+            )
+            require_affordable("summing over the continuations", seconds, DEFAULT_SECONDS)
+        parts = [
+            np.log(ways) + self.source.log_likelihood(counts + np.moveaxis(more, 2, 0))
+            for more, ways in grown_types(tree, left, last_state(tree, counts))
+        ]
+        return float(np.logaddexp.reduce(np.concatenate(parts)))
+
+
+def last_state(tree: ContextTree, counts: Array) -> int:
+    """Return the state in which the sequences with these counts[state, symbol] end."""
+    surplus = np.bincount(tree.successor.ravel(), counts.ravel(), len(counts)) - counts.sum(axis=1)
+    surplus[0] += 1
+    return int(surplus.argmax())
+
+
+def mixed(weight: float, main: Array, other: Array) -> Array:
+    """Return the regret of (1 - weight)·main + weight·other from the regrets of the two."""
+    if weight == 1:
+        return other + 0.0
+    return -np.logaddexp(math.log1p(-weight) - main, math.log(weight) - other)
+
+
+def mixed_estimate(weight: float, main: Estimate, other: Estimate) -> Estimate:
+    value = float(mixed(weight, main.value, other.value))
+    highest = float(mixed(weight, main.value + main.error, other.value + other.error))
+    lowest = float(mixed(weight, main.value - main.error, other.value - other.error))
+    return Estimate(value, max(highest - value, value - lowest) + 1e-15 * abs(value))
+
+
+def boundary_weight(n: int) -> float:
+    """ε, the weight of the prior that is heavy where a probability vanishes."""
+    return n**-0.25
+
+
+def bundle_weight(n: int) -> float:
+    """δ, the weight of the mixture over the bundle."""
+    return n**-0.5

@@ -1,0 +1,188 @@
+r"""The local exponential family bundle of a tree, and its exponential curvature.
+
+Up to a combination of the scores, the block of n·V = n·(Ĵ - J) at a leaf s is a multiple of
+n_s - n·μ_s(θ). So the tilt along that block is
+
+$$ \bar p(x^n | \theta, \beta) = p(x^n|\theta) \exp(\beta n_s - \psi_n(\theta, \beta)) $$
+
+The mixture takes θ from the Jeffreys prior, s uniformly and β from a normal law of
+standard deviation ¼.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from functools import partial
+from itertools import product
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from symmdl.coding import dirichlet, sources
+from symmdl.coding.codes import last_state
+from symmdl.coding.markov_nml import log_likelihood
+from symmdl.coding.trees import ContextTree
+from symmdl.coding.values import Array, Estimate
+
+_BETA_SPREAD = 0.25
+_TAILS = 0.6
+_PROBE = 3
+_STEP = 1e-3
+
+
+def half_log_det_ratio(tree: ContextTree, counts: Array) -> float:
+    """Return ½·ln(det Ĵ/det J) at the MLE of counts[leaf, symbol], which must all be positive."""
+    totals = counts.sum(axis=1)
+    law = np.array(sources.stationary(tree, counts / totals[:, None]))
+    return float((tree.alphabet_size - 1) / 2 * np.log(totals / totals.sum() / law).sum())
+
+
+def statistic_rank(tree: ContextTree) -> int:
+    """Return the dimension of the smallest exponential family of chains that holds the tree.
+
+    It is the rank of the (leaf, symbol) counts on the closure's edges, modulo constants and
+    differences f(state) - f(next state), in exact arithmetic.
+
+    >>> tree = ContextTree.parse("1,00,010,011")
+    >>> statistic_rank(tree), tree.dimension
+    (5, 4)
+    """
+    import flint
+
+    states, size = tree.successor.shape
+    unit = np.eye(states, dtype=int)
+    trivial = np.repeat(unit, size, axis=0) - unit[tree.successor.ravel()]
+    trivial = np.column_stack([trivial, np.ones(states * size, int)])
+    cells = np.eye(math.prod(tree.shape), dtype=int)[
+        (tree.owner[:, None] * size + range(size)).ravel()
+    ]
+    matrix: Any = flint.fmpz_mat
+    return matrix(np.hstack([trivial, cells]).tolist()).rank() - matrix(trivial.tolist()).rank()
+
+
+def curvature(tree: ContextTree, probabilities: Sequence[Sequence[Any]]) -> Any:
+    """Return γ² = lim n·E‖J^(-1/2)·(Ĵ - J)·J^(-1/2)‖² at the MLE, exactly.
+
+    The probabilities are fractions or SymPy expressions. A leaf's count is a martingale up to
+    a bounded term, and γ² collects the parts of its increments that no score explains.
+
+    >>> from fractions import Fraction
+    >>> curvature(ContextTree.parse("1,00,010,011"), [[Fraction(1, 2)] * 2] * 4)
+    4
+    """
+    import sympy as sp
+
+    from symmdl.calculus.rational import inverse_and_determinant, tidy
+
+    theta = [
+        [sp.sympify(probabilities[leaf][x], strict=True) for x in range(tree.shape[1])]
+        for leaf in tree.owner
+    ]
+    law = [tidy(mu) for mu in sources.stationary(tree.closure, theta)] if tree.depth else [1]
+    members = [np.flatnonzero(tree.owner == leaf).tolist() for leaf in range(tree.shape[0])]
+    shares = [tidy(sp.Add(*(law[s] for s in states))) for states in members]
+    system = sp.eye(len(law))
+    for (state, x), target in np.ndenumerate(tree.successor):
+        system[state, int(target)] -= theta[state][x]
+    system[:, 0] = sp.ones(len(law), 1)
+    inverse, total = inverse_and_determinant(system)[0], sp.S.Zero
+    for counted, share in zip(members, shares, strict=True):
+        potential = [0, *(sp.Add(*(inverse[s, t] for t in counted)) for s in range(1, len(law)))]
+        for states, mass in zip(members, shares, strict=True):
+            for i, s in enumerate(states):
+                for t in states[:i]:
+                    gaps = [potential[a] - potential[b] for a, b in tree.successor[[s, t]].T]
+                    mean = sp.Add(*(p * gap for p, gap in zip(theta[s], gaps, strict=True)))
+                    spread = sp.Add(
+                        *(p * (gap - mean) ** 2 for p, gap in zip(theta[s], gaps, strict=True))
+                    )
+                    total += tidy(law[s] * law[t] * spread / (mass * share**2))
+    return tidy((tree.alphabet_size - 1) * total)
+
+
+def tilt_regret(tree: ContextTree, n: int, counts: Array, points: int = 512) -> Estimate:
+    """Return the regret of the mixture over the bundle on counts[state, symbol].
+
+    Each leaf's integral is sampled about its own peak; the error is five standard errors.
+    """
+    cells, end = tree.merge(counts), last_state(tree, counts)
+    a, b = dirichlet.sticks(cells[None] + 0.5)
+    start = np.append(np.log(a / b)[0], 0.0)
+    normal = special.ndtri(dirichlet.shifted_points(len(start), points)).reshape(len(start), -1)
+    parts = []
+    for leaf in range(len(cells)):
+        integrand = partial(_log_integrand, tree, n, cells, end, leaf)
+        parts.append(_weighted_logs(integrand, *_peak(integrand, start), normal))
+    value, error = dirichlet.sampled_log_mean(np.hstack([p.reshape(-1, points) for p in parts]))
+    normaliser = sources.log_jeffreys_integral(tree)
+    value += tree.dimension / 2 * math.log(2 * math.pi) - normaliser.value
+    return Estimate(float(log_likelihood(cells) - value), float(error) + normaliser.error)
+
+
+def _weighted_logs(
+    function: Callable[[Array], Array], centre: Array, spread: Array, normal: Array
+) -> Array:
+    """Stretch normal points over a peak, further on each side the slower it falls there."""
+    top, offsets, slopes = function(centre[:, None]), 0, 0
+    for sign in (1, -1):
+        fall = top - function(centre[:, None] + sign * _PROBE * spread)
+        reach = np.clip(_PROBE**2 / 2 / np.maximum(fall, 1e-9), 0.3, 4)[:, None]
+        growth = np.exp(sign * _TAILS * normal)
+        offsets = offsets + sign * reach * (growth - 1) / (2 * _TAILS)
+        slopes = slopes + reach * growth / 2
+    log_weights = (normal**2 / 2 + np.log(slopes)).sum(axis=0)
+    return function(centre[:, None] + spread @ offsets) + log_weights + np.linalg.slogdet(spread)[1]
+
+
+def _log_integrand(
+    tree: ContextTree, n: int, cells: Array, end: int, leaf: int, points: Array
+) -> Array:
+    """The prior times the tilted law's marginal, at columns (logits of θ, standardised β)."""
+    beta = _BETA_SPREAD * points[-1]
+    rows = dirichlet.broken(list(points[:-1]), tree.alphabet_size)
+    theta = np.maximum(np.moveaxis(np.array(rows), 2, 0), 1e-300)
+    logs = np.einsum("psx,sx->p", np.log(theta), cells + 0.5) - points[-1] ** 2 / 2
+    logs += sources.log_stationary_factor(tree, rows) + beta * cells[leaf].sum()
+    theta[:, leaf] *= np.exp(np.clip(beta, -200, 200))[:, None]
+    matrix = sources.transition_matrix(tree, theta)
+    logs += _log_paths(matrix, n - int(cells.sum()), end) - _log_paths(matrix, n, 0)
+    return np.where(np.isfinite(logs), logs, -np.inf)
+
+
+def _log_paths(matrix: Array, steps: int, state: int) -> Array:
+    """Return ln Σ_t (matrix^steps)[state, t] for each matrix, by squaring."""
+    row = np.zeros((len(matrix), 1, matrix.shape[1]))
+    row[..., state] = 1
+    total, scale = np.zeros(len(matrix)), np.zeros(len(matrix))
+    with np.errstate(divide="ignore", invalid="ignore"):
+        while steps:
+            if steps % 2:
+                row = row @ matrix
+                size = np.einsum("pij->p", row)
+                row, total = row / size[:, None, None], total + scale + np.log(size)
+            if steps := steps // 2:
+                matrix = matrix @ matrix
+                size = np.einsum("pij->p", matrix)
+                matrix, scale = matrix / size[:, None, None], 2 * scale + np.log(size)
+    return total
+
+
+def _peak(function: Callable[[Array], Array], point: Array) -> tuple[Array, Array]:
+    """Climb by Newton's method. Return the top and a square root of the inverse curvature."""
+    size, spread = len(point), np.eye(len(point))
+    unit = _STEP * np.eye(size)
+    stencil = np.array([a * unit[:, None] + b * unit[None] for a, b in product((1, -1), repeat=2)])
+    fractions = 0.5 ** np.arange(12)
+    for _ in range(60):
+        values = function((point + stencil).reshape(-1, size).T).reshape(4, size, size)
+        gradient = np.diag(values[0] - values[3]) / (4 * _STEP)
+        bends, axes = np.linalg.eigh(
+            (values[1] + values[2] - values[0] - values[3]) / (4 * _STEP**2)
+        )
+        spread = axes / np.sqrt(np.maximum(np.abs(bends), 0.1))
+        step = spread @ (spread.T @ gradient)
+        trials = point[:, None] + step[:, None] * fractions / max(1.0, np.abs(step).max())
+        point = trials[:, function(trials).argmax()]
+        if step @ gradient < 1e-3:
+            break
+    return point, np.linalg.cholesky(spread @ spread.T)

@@ -1,0 +1,169 @@
+"""The codes of a context tree. The multinomial is the tree with one leaf.
+
+modified = (1 - ε)·Jeffreys + ε·Dirichlet(¼) at each leaf. bundle = (1 - δ)·modified + δ·the
+mixture over the tilts; an FSM tree has no tilt outside itself, so there it is modified.
+closure replaces the tilts by Dirichlet(¼) at each state.
+"""
+
+import math
+from dataclasses import dataclass
+from functools import lru_cache, partial
+from itertools import combinations
+
+import numpy as np
+
+from symmdl.coding import markov_nml, simplex, sources, tree_bundle
+from symmdl.coding.climbing import climb
+from symmdl.coding.codes import (
+    Source,
+    Worst,
+    boundary_weight,
+    bundle_weight,
+    last_state,
+    mixed_estimate,
+)
+from symmdl.coding.markov_types import has_few_cycles, listing_cost, loops, skeletons
+from symmdl.coding.tree_worst import candidates, scan_seconds
+from symmdl.coding.trees import ContextTree
+from symmdl.coding.values import DEFAULT_SECONDS, Array, Estimate, require_affordable
+from symmdl.core.errors import InputError
+
+_SMALL_SEARCH_TYPES = 2e4
+
+
+@dataclass(frozen=True)
+class TreeSource(Source):
+    tree: ContextTree
+
+    @property
+    def dimension(self) -> int:
+        return self.tree.dimension
+
+    @property
+    def mixtures(self) -> tuple[str, ...]:
+        return ("jeffreys", "modified", "bundle") + ("closure",) * (not self.tree.is_fsm)
+
+    def log_likelihood(self, counts: Array) -> Array:
+        return markov_nml.log_likelihood(self.tree.merge(counts))
+
+    def log_jeffreys_integral(self) -> Estimate:
+        return sources.log_jeffreys_integral(self.tree)
+
+    def log_shtarkov_sum(self, n: int, time_limit: float = DEFAULT_SECONDS) -> Estimate:
+        return markov_nml.log_shtarkov_sum(self.tree, n, time_limit)
+
+    def regret(self, code: str, n: int, counts: Array, points: float = 2e6) -> Estimate:
+        tree, cells = self.tree, self.tree.merge(counts)
+        error = simplex.rounding(n, counts.size)
+        jeffreys = _jeffreys_regret(tree, tuple(cells.ravel().tolist()), points)
+        jeffreys = Estimate(jeffreys.value, jeffreys.error + error)
+        if code == "jeffreys":
+            return jeffreys
+        heavy = Estimate(float(simplex.dirichlet_regret(cells, 0.25)), error)
+        modified = mixed_estimate(boundary_weight(n), jeffreys, heavy)
+        if code == "modified" or tree.is_fsm:
+            return modified
+        if code == "bundle":
+            return mixed_estimate(
+                bundle_weight(n), modified, tree_bundle.tilt_regret(tree, n, counts)
+            )
+        lost = markov_nml.log_likelihood(cells) - markov_nml.log_likelihood(counts)
+        wider = Estimate(float(simplex.dirichlet_regret(counts, 0.25) + lost), error + 2e-15 * n)
+        return mixed_estimate(bundle_weight(n), modified, wider)
+
+    def worst(self, n: int, time_limit: float = DEFAULT_SECONDS) -> dict[str, Worst]:
+        tree = self.tree
+        if tree.depth:
+            require_affordable(f"visiting every type at n = {n}", scan_seconds(tree, n), time_limit)
+            found = self._enumerated(n)
+        else:
+            found = {
+                "jeffreys": simplex.worst_jeffreys(n, tree.alphabet_size),
+                "modified": simplex.worst_modified(n, tree.alphabet_size, boundary_weight(n)),
+            }
+        found.setdefault("bundle", found["modified"])
+        nml = Worst(self.log_shtarkov_sum(n, math.inf), found["jeffreys"].counts)
+        return {"nml": nml} | {code: found[code] for code in self.mixtures}
+
+    def _enumerated(self, n: int) -> dict[str, Worst]:
+        found, runners_up = {}, []
+        for code, field in candidates(self.tree, n).items():
+            found[code] = self._worst_among(code, n, field.contenders, field.unseen)
+            runners_up += list(field.leaders) if code != "jeffreys" else []
+        if not self.tree.is_fsm:
+            modified = found["modified"]
+            ceiling = modified.ceiling or sum(modified.regret)
+            ceiling -= math.log1p(-bundle_weight(n)) if n > 1 else -math.inf
+            rivals = np.unique([modified.counts, *runners_up], axis=0)
+            found["bundle"] = self._worst_among("bundle", n, rivals, ceiling)
+        return found
+
+    def _worst_among(self, code: str, n: int, types: Array, unseen: float) -> Worst:
+        """Return the worst of some types, given a bound on all others."""
+        regrets = [self.regret(code, n, counts) for counts in types]
+        best = max(range(len(types)), key=lambda index: regrets[index].value)
+        value = regrets[best].value
+        error = max(map(sum, regrets)) - value
+        if unseen > value + 3 * error + 1e-6:
+            return Worst(Estimate(value, error), types[best], unseen)
+        return Worst(Estimate(value, max(error, unseen - value)), types[best])
+
+    def search(self, n: int) -> dict[str, Worst]:
+        """Climb from the worst types of a short length, stretched. The bundle takes the others'."""
+        tree = self.tree
+        if not tree.depth:
+            return {code: worst for code, worst in self.worst(n).items() if code != "nml"}
+        if not has_few_cycles(tree):
+            raise InputError("this tree has too many cycles for a local search")
+        small = max(
+            m
+            for m in range(1, min(n, 200) + 1, 3)
+            if m == 1 or listing_cost(tree, m)[0] < _SMALL_SEARCH_TYPES
+        )
+        seeds = [c for field in candidates(tree, small).values() for c in field.leaders]
+        starts = [start for seed in seeds for start in self._stretched(seed, n)]
+        tops = []
+        for code in (code for code in self.mixtures if code != "bundle"):
+            tops.append(climb(partial(self._rough_regret, code, n), starts, self._moves(n)))
+        types = np.unique(tops, axis=0)
+        return {code: self._worst_among(code, n, types, math.inf) for code in self.mixtures}
+
+    def _rough_regret(self, code: str, n: int, counts: Array) -> float:
+        part = skeletons(self.tree, n)[last_state(self.tree, counts)]
+        flow = counts.copy()
+        flow[tuple(zip(*loops(self.tree), strict=True))] = 0
+        stranded = counts.any(axis=1) & ~flow.any(axis=1) & (np.arange(len(counts)) != part.end)
+        if stranded.any() or not part.arborescences(flow[..., None])[0]:
+            return -math.inf
+        return self.regret(code, n, counts, 2e4).value
+
+    def _moves(self, n: int) -> Array:
+        """Each independent cycle, and each loop, paid for from a loop."""
+        shape = self.tree.successor.shape
+        turns = np.zeros((shape[1], *shape), np.int64)
+        for turn, edge in zip(turns, loops(self.tree), strict=True):
+            turn[edge] = 1
+        cycles = skeletons(self.tree, n)[0].forms[:, 1:].T.reshape(-1, *shape)
+        moves = [cycle - cycle.sum() * turn for cycle in cycles for turn in turns]
+        return np.array([*moves, *(a - b for a, b in combinations(turns, 2))])
+
+    def _stretched(self, counts: Array, n: int) -> list[Array]:
+        """Lengthen a type to n: on one loop, with or without scaling its cycles and loops first."""
+        part = skeletons(self.tree, n)[last_state(self.tree, counts)]
+        cycles = counts - part.forms[:, 0].reshape(counts.shape)
+        starts = []
+        for times in {0, (n - int(counts.sum())) // max(1, int(cycles.sum()))}:
+            for edge in loops(self.tree):
+                start = counts + times * cycles
+                start[edge] += n - start.sum()
+                starts.append(start)
+        return starts
+
+
+@lru_cache(maxsize=1024)
+def _jeffreys_regret(tree: ContextTree, flat: tuple[int, ...], points: float) -> Estimate:
+    cells = np.reshape(flat, tree.shape)
+    (factor,), (error,) = sources.posterior_factor(tree, cells[None], points=points)
+    prior = sources.log_prior_factor(tree)
+    value = simplex.dirichlet_regret(cells, 0.5) + prior.value - factor
+    return Estimate(float(value), float(error) + prior.error)
