@@ -15,8 +15,10 @@ from symmdl.core.errors import Undecided
 from symmdl.core.files import write_atomically
 from symmdl.core.formula import Expr
 from symmdl.core.worker import each_within, within
-from symmdl.numeric.estimates import Likelihood, Status
+from symmdl.numeric.estimates import Status, mdl
+from symmdl.numeric.likelihood import Likelihood
 from symmdl.numeric.point_series import series_at, values_at
+from symmdl.numeric.posterior import posterior_tails
 from symmdl.numeric.tails import Tail
 from symmdl.report.derivation import PointValues, derivation_document
 from symmdl.report.document import Document
@@ -171,14 +173,14 @@ def derive(
 def _formal(family: Family, mean: Sequence[Expr]) -> dict[str, str]:
     likelihood, found = Likelihood(family, mean), {}
     where = f"at x̄ = {', '.join(map(str, mean))} and N = 1e12"
-    tails = likelihood.posterior_tails(_LARGE_SIZE)[1:]
+    tails = posterior_tails(likelihood, _LARGE_SIZE)[1:]
     if names := [
         str(eta) for eta, tail in zip(family.eta, tails, strict=True) if tail == Tail.DIVERGES
     ]:
         found["laplace"] = f"the posterior mean of {', '.join(names)} diverges, even {where}"
     elif Tail.UNKNOWN in tails:
         found["laplace"] = "its existence could not be decided"
-    if likelihood.mdl(_LARGE_SIZE, 24).status != Status.OK:
+    if mdl(likelihood, _LARGE_SIZE, 24).status != Status.OK:
         found["mdl"] = f"the minimum is only local, even {where}"
     return found
 

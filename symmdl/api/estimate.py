@@ -19,7 +19,8 @@ from symmdl.core.data import from_values, read_columns
 from symmdl.core.errors import InputError, Undecided
 from symmdl.core.formula import Expr
 from symmdl.core.worker import within
-from symmdl.numeric.estimates import Likelihood, Solution, Status
+from symmdl.numeric.estimates import Solution, Status, bias_corrected, laplace, mdl, mle
+from symmdl.numeric.likelihood import Likelihood
 from symmdl.numeric.mean import sample_mean
 from symmdl.numeric.tails import MAX_SIZE, Tail
 from symmdl.report.document import Block, Document, Math, Paragraph, Table, Text, joined
@@ -150,10 +151,10 @@ def estimate(
     chosen = None if coordinate is None else parse_coordinate(coordinate, model)
     likelihood = Likelihood(model, exact)
     solvers: dict[str, Callable[[int], Solution]] = {
-        "mle": likelihood.mle,
+        "mle": partial(mle, likelihood),
         "laplace": partial(_laplace, likelihood, size, deadline),
-        "mdl": partial(likelihood.mdl, size, coordinate=chosen),
-        "bias_corrected": partial(likelihood.bias_corrected, size, coordinate=chosen),
+        "mdl": partial(mdl, likelihood, size, coordinate=chosen),
+        "bias_corrected": partial(bias_corrected, likelihood, size, coordinate=chosen),
     }
     found = {name: _estimate(likelihood, solver, digits) for name, solver in solvers.items()}
     shown = [Number.of(x, digits) for x in evaluate(exact, bits_for(digits) + 200)]
@@ -181,13 +182,10 @@ def _summarised(
 def _laplace(likelihood: Likelihood, size: int, deadline: float, bits: int) -> Solution:
     """Integrate; where that falls short, use the exact integral if it agrees with what is known."""
     try:
-        found = likelihood.laplace(size, bits, deadline)
+        found = laplace(likelihood, size, bits, deadline)
     except Undecided as error:
         found = Solution(Status.UNDECIDED, note=str(error))
-    rough = [value for value in found.eta if value is not None]
-    if found.status not in (Status.OK, Status.UNDECIDED) or (
-        found.status == Status.OK and all(v.rel_one_accuracy_bits() >= bits - 8 for v in rough)
-    ):
+    if found.status != Status.UNDECIDED and (found.status != Status.OK or _is_sharp(found, bits)):
         return found
     family = likelihood.family
     values = dict(zip(family.xbar, likelihood.mean.exact, strict=True)) | {
@@ -195,7 +193,7 @@ def _laplace(likelihood: Likelihood, size: int, deadline: float, bits: int) -> S
     }
     with suppress(Undecided):
         form = within(STEP_SECONDS, partial(estimators.laplace, family))
-        if form and likelihood.mle(24).status == Status.OK and form.validity.holds(values, size):
+        if form and likelihood.maximum(24) and form.validity.holds(values, size):
             exact = evaluate(form.eta, 2 * bits + 200, values)
             if all(a is None or a.overlaps(b) for a, b in zip(found.eta, exact, strict=False)):
                 return Solution(
@@ -208,7 +206,7 @@ def _laplace(likelihood: Likelihood, size: int, deadline: float, bits: int) -> S
 
 def _estimate(likelihood: Likelihood, solver: Callable[[int], Solution], digits: int) -> Estimate:
     """Solve, and solve again more precisely if cancellation cost digits."""
-    names, bits = likelihood.family.parameters, bits_for(digits + _GUARD_DIGITS)
+    bits = bits_for(digits + _GUARD_DIGITS)
     solution, parameters = Solution(Status.UNDECIDED), []
     for _ in range(3):
         try:
@@ -217,35 +215,50 @@ def _estimate(likelihood: Likelihood, solver: Callable[[int], Solution], digits:
             solution = solution if solution.eta else replace(solution, note=str(error))
             break
         values = [value for value in (*solution.eta, *parameters) if value is not None]
-        missing = max((digits - known_digits(v) for v in values if not v.contains(0)), default=0)
-        limited = any(v is not None and v.rel_one_accuracy_bits() < bits - 16 for v in solution.eta)
-        if missing <= 0 or limited:
+        missing = max((digits - known_digits(v) for v in values if not _is_zero(v)), default=0)
+        if missing <= 0 or (solution.tails and not _is_sharp(solution, bits)):
             break
         bits += bits_for(missing + _GUARD_DIGITS)
-    eta = [None if value is None else Number.of(value, digits) for value in solution.eta]
+    return _rounded(likelihood.family, solution, parameters, digits)
+
+
+def _is_zero(value: Ball) -> bool:
+    """Whether a ball stands for zero, rather than for a value of which nothing is known."""
+    return value.contains(0) and value.rad() < 1e-6
+
+
+def _is_sharp(solution: Solution, bits: int) -> bool:
+    return all(v is None or v.rel_one_accuracy_bits() >= bits - 12 for v in solution.eta)
+
+
+def _rounded(family: Family, solution: Solution, parameters: list[Ball], digits: int) -> Estimate:
+    def rounded(value: Ball | None) -> Number | None:
+        known = value is not None and (known_digits(value) >= min(2, digits) or _is_zero(value))
+        return Number.of(value, digits) if known else None
+
+    status, notes = solution.status, [solution.note]
+    eta = [rounded(value) for value in solution.eta] or [None] * family.dimension
     fitted = {
-        name.name: Number.of(value, digits) for name, value in zip(names, parameters, strict=False)
+        p.name: n for p, n in zip(family.parameters, map(rounded, parameters), strict=False) if n
     }
-    statuses = {
-        Tail.DIVERGES: Status.DIVERGES,
-        Tail.UNKNOWN: Status.UNDECIDED,
-        Tail.CONVERGES: Status.UNDECIDED,
-    }
-    components = [
-        Status.OK if value else statuses[tail]
-        for value, tail in zip(eta, solution.tails, strict=False)
-    ]
-    result = Estimate(
-        solution.status,
-        eta or [None] * len(names),
-        fitted or None,
-        components or [solution.status] * len(names),
-        solution.note,
+    components = [status] * family.dimension
+    if solution.eta:
+        exists = Status.LOCAL if status == Status.LOCAL else Status.OK
+        tails = solution.tails or [Tail.CONVERGES] * family.dimension
+        components = [
+            exists if value else Status.DIVERGES if tail == Tail.DIVERGES else Status.UNDECIDED
+            for value, tail in zip(eta, tails, strict=True)
+        ]
+    if status == Status.OK and Status.UNDECIDED in components:
+        status, notes = Status.UNDECIDED, [*notes, "no digit could be confirmed"]
+    found = Estimate(
+        status, eta, fitted if len(fitted) == family.dimension else None, components, ""
     )
-    if result.digits is not None and result.digits < digits:
-        shortfall = f"as few as {result.digits} of the {digits} digits are known, and only known digits are shown"
-        return replace(result, note="; ".join(filter(None, (result.note, shortfall))))
-    return result
+    if found.digits is not None and found.digits < digits:
+        notes.append(
+            f"as few as {found.digits} of the {digits} digits are known, and only those are shown"
+        )
+    return replace(found, note="; ".join(filter(None, notes)))
 
 
 def _solved(
@@ -253,9 +266,7 @@ def _solved(
 ) -> tuple[Solution, list[Ball]]:
     solution = solver(bits)
     known = [value for value in solution.eta if value is not None]
-    if not finite(known) or (known and all(v.contains(0) and v.rad() > 1e-3 for v in known)):
-        raise Undecided("no digit could be confirmed")
-    if len(known) < likelihood.family.dimension:
+    if len(known) < likelihood.family.dimension or not finite(known):
         return solution, []
     with suppress(Undecided):
         point = solution.point or likelihood.locate(known, bits)

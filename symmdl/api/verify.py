@@ -12,7 +12,7 @@ from symmdl.api.families import FamilyLike
 from symmdl.claims import runner
 from symmdl.claims.model import Claim, Job, Request, Statement
 from symmdl.core.errors import InputError
-from symmdl.numeric.estimates import Likelihood
+from symmdl.numeric.likelihood import Likelihood
 from symmdl.report import verification
 from symmdl.report.document import Document, Table
 from symmdl.report.plain import to_csv

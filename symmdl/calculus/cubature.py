@@ -6,11 +6,23 @@ trapezoid rules take over in one and two dimensions; in more, the digits that ag
 
 import math
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
-from symmdl.calculus.balls import Ball, Point, arb, finite, log2, magnitude, sharpened, widen
+from symmdl.calculus.balls import (
+    Ball,
+    Point,
+    arb,
+    ctx,
+    finite,
+    log2,
+    magnitude,
+    precision,
+    sharpened,
+    widen,
+)
 from symmdl.calculus.gauss import gauss_hermite, points_needed
 from symmdl.calculus.trapezoid import Peak, find_peak, step_for, trapezoid
 from symmdl.core.errors import TimeLimit, Undecided
@@ -18,6 +30,7 @@ from symmdl.core.errors import TimeLimit, Undecided
 _ORDERS = (2, 3, 4, 6, 8, 11, 15, 20, 28, 40)
 _MAX_POINTS = 70_000
 _NESTED_DIMENSIONS = 2
+_WIDE = 4
 
 
 @dataclass(frozen=True)
@@ -32,6 +45,8 @@ class Weighted:
     spread: Sequence[Sequence[Ball]]
     """The Cholesky factor of the covariance of the Gaussian that fits at the mode."""
     deadline: float = math.inf
+    costly: bool = False
+    """Whether the deadline may well be reached, so that a rough answer should come first."""
 
     def stage(self, bits: int, outer: tuple[Ball, ...] = (), inner: Any = None) -> Any:
         """Return the curried function, made safe from cancellation and from the deadline."""
@@ -84,8 +99,20 @@ def expectations(weighted: Weighted, offsets: Sequence[Ball], bits: int) -> list
                 spare = min(
                     log2(scale / spread) for scale, spread in zip(scales, spreads, strict=True)
                 )
-                nested = _nested(stage, weighted, max(16, bits + 2 - int(spare)))
-                means = nested if finite(nested) else means
+                wanted = max(16, bits + 2 - int(spare))
+                heavy = not means or any(
+                    m.rad() > s / 8 for m, s in zip(means, spreads, strict=True)
+                )
+                rough = [24, 48] if (weighted.costly or heavy) and len(weighted.mode) > 1 else []
+                for level in [*(level for level in rough if 1.5 * level < wanted), wanted]:
+                    with precision(ctx.prec - (wanted - level)):
+                        nested = _nested(weighted.stage(level + 8), weighted, level)
+                    if not finite(nested) or any(
+                        n.rad() > s for n, s in zip(nested, spreads, strict=True)
+                    ):
+                        break
+                    if not means or nested[0].rad() < means[0].rad():
+                        means = nested
     except _OutOfTime:
         if not means:
             raise TimeLimit("the quadrature was stopped at its time limit") from None
@@ -110,7 +137,7 @@ def _spreads(stage: Any, weighted: Weighted) -> list[Ball]:
     return [max(column) for column in zip(*rows, strict=True)]
 
 
-def _gaussian(stage: Any, weighted: Weighted, allowed: list[Ball]) -> Any:
+def _gaussian(stage: Any, weighted: Weighted, allowed: list[Ball]) -> Iterator[list[Ball]]:
     """Yield the means by ever larger rules, each widened by its distance from the one before."""
     dimension = len(weighted.mode)
     orders = [order for order in _ORDERS if points_needed(order, dimension) <= _MAX_POINTS]
@@ -126,26 +153,36 @@ def _gaussian(stage: Any, weighted: Weighted, allowed: list[Ball]) -> Any:
             earlier, gaps = gaps, [magnitude(a - b) for a, b in zip(means, previous, strict=True)]
             before, missing = missing, max(log2(g / a) for g, a in zip(gaps, allowed, strict=True))
             if earlier is not None:
-                # One small gap may be luck, so the gap before it must be near, or falling fast.
-                errors = [
-                    2 * gap + old * (gap / old).sqrt() * 2.0 ** -(before - missing)
-                    if 3 * gap < old
-                    else 10 * (gap + old)
-                    for gap, old in zip(gaps, earlier, strict=True)
-                ]
-                yield [widen(mean, error) for mean, error in zip(means, errors, strict=True)]
-                hopeless = order >= 8 and missing > (before - missing) * (
-                    2 ** (len(orders) - index) - 2
-                )
-                if hopeless and dimension <= _NESTED_DIMENSIONS:
+                errors = map(partial(_error, gain=before - missing), gaps, earlier)
+                yield list(map(widen, means, errors))
+                # Each further rule is counted on for twice the gain of the one before.
+                reachable = (before - missing) * (2 ** (len(orders) - index) - 2)
+                if order >= 8 and missing > reachable and dimension <= _NESTED_DIMENSIONS:
                     return
         previous = means
 
 
+def _error(gap: Ball, earlier: Ball, gain: float) -> Ball:
+    """One small gap may be luck, so the gap before it counts too, less what all have gained."""
+    if not 4 * gap < earlier:
+        return 20 * (gap + earlier)
+    return 8 * gap + (gap * earlier).sqrt() * arb(2) ** -min(gain, 1e4)
+
+
 def _nested(stage: Any, weighted: Weighted, bits: int) -> list[Ball]:
     integrand = stage if len(weighted.mode) == 1 else _Rows(stage, weighted, bits + 2)
-    centre = weighted.mode[0]
-    peak = Peak(centre, weighted.spread[0][0], integrand(centre)[0].log())
+    centre, width = weighted.mode[0], weighted.spread[0][0]
+    if len(weighted.mode) == 1 and width > _WIDE:
+        # A wide weight may still vary on the scale of 1 near zero, which u = sinh(v) resolves.
+        def stretched(v: Ball) -> list[Ball]:
+            return [value * v.cosh() for value in stage(v.sinh())]
+
+        integrand = stretched
+        centre, width = centre.asinh().mid(), (width / (width + abs(centre))).mid()
+    if len(weighted.mode) == 1:
+        peak = find_peak(lambda u: integrand(u)[0].log(), centre, width)
+    else:
+        peak = Peak(centre, width, integrand(centre)[0].log())
     return _ratios(trapezoid(integrand, peak, bits).values)
 
 

@@ -1,8 +1,25 @@
 """Differentiation that stays fast on long formulas, integrals and sums."""
 
+from collections.abc import Sequence
+
 import sympy as sp
 
 from symmdl.core.formula import Expr
+
+
+class zeta_derivative(sp.Function):
+    """The n-th derivative in s of ζ(s, a). Unlike SymPy's `Derivative`, s may be substituted."""
+
+    def fdiff(self, argindex: int = 1) -> Expr:
+        order, s, shift = self.args
+        if argindex != 2:
+            return super().fdiff(argindex)
+        return zeta_derivative(order + 1, s, shift)
+
+    def _latex(self, printer: Expr, exp: str | None = None) -> str:
+        order, s, shift = map(printer._print, self.args)
+        text = rf"\zeta^{{({order})}}\left({s if shift == '1' else f'{s}, {shift}'}\right)"
+        return text if exp is None else f"{text}^{{{exp}}}"
 
 
 def derivative(expression: Expr, name: Expr) -> Expr:
@@ -20,6 +37,9 @@ def derivative(expression: Expr, name: Expr) -> Expr:
         return power * base ** (power - 1) * derivative(base, name)
     if isinstance(expression, sp.log):
         return derivative(expression.args[0], name) / expression.args[0]
+    if isinstance(expression, sp.zeta) and not sp.Tuple(*expression.args[1:]).has(name):
+        s, shift = (*expression.args, 1)[:2]
+        return zeta_derivative(1, s, shift) * derivative(s, name)
     if isinstance(expression, sp.Integral | sp.Sum):
         return _differentiated_total(expression, name)
     return expression.diff(name)
@@ -31,3 +51,9 @@ def _differentiated_total(total: Expr, name: Expr) -> Expr:
     terms = sp.Add.make_args(sp.expand_mul(derivative(total.function, name), deep=False))
     parts = (term.as_independent(*total.variables, as_Add=False) for term in terms)
     return sp.Add(*(outside * total.func(inside, *total.limits) for outside, inside in parts))
+
+
+def jacobian(expressions: Sequence[Expr], names: Sequence[Expr]) -> Expr:
+    return sp.ImmutableMatrix(
+        [[derivative(value, name) for name in names] for value in expressions]
+    )

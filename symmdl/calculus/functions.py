@@ -6,7 +6,8 @@ from typing import Any
 import flint
 import sympy as sp
 
-from symmdl.calculus.balls import NAN, Ball, arb, ctx
+from symmdl.calculus.balls import NAN, Ball, arb, ctx, widen
+from symmdl.calculus.derivative import zeta_derivative
 from symmdl.calculus.gamma import log_gamma, polygamma
 
 _series: Any = flint.arb_series
@@ -21,10 +22,13 @@ def _delta(left: Ball, right: Ball) -> Ball:
     return arb(1) if gap.is_zero() else NAN if gap.contains(0) else arb(0)
 
 
-def zeta_derivative(order: int, s: Ball, shift: Ball = 1) -> Ball:
-    """Return a derivative of the Hurwitz zeta function in its first argument."""
+def _zeta_derivative(count: Ball, s: Ball, shift: Ball) -> Ball:
+    order = int(count.unique_fmpz())
     if not s.is_finite():
         return NAN
+    if shift == 1 and s > ctx.prec + 8 * order:  # FLINT is slow here, and one term is enough
+        first = (-arb.const_log2()) ** order * 2**-s
+        return widen(first, first * (2**order * (arb(2) / 3) ** (s / 2)))
     ctx.cap = max(ctx.cap, order + 1)
     terms = _series([s, 1], prec=order + 1).zeta(arb(shift)).coeffs()
     return terms[order] * arb.fac_ui(order) if len(terms) > order else arb(0)
@@ -47,6 +51,7 @@ FUNCTIONS: dict[Any, Callable[..., Ball]] = {
     sp.besseli: lambda order, x: x.bessel_i(order),
     sp.besselk: lambda order, x: x.bessel_k(order),
     sp.KroneckerDelta: _delta,
+    zeta_derivative: _zeta_derivative,
 }
 
 CONSTANTS: dict[Any, Callable[[], Ball]] = {

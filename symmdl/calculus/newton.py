@@ -11,6 +11,8 @@ from symmdl.calculus.balls import (
     VectorFunction,
     arb,
     cholesky,
+    ctx,
+    dot,
     finite,
     magnitude,
     precision,
@@ -22,17 +24,24 @@ from symmdl.core.errors import Undecided
 Objective = Callable[[Point], Ball]
 
 _ROUGH_BITS = 24
-_MAX_STEPS = 300
+MAX_STEPS = 200
 _MAX_EXTRA_BITS = 1500
-_MAX_DOUBLINGS = 12
+_MAX_DOUBLINGS = 3
+_MAX_RETRIES = 60
 
 
 class NoMaximum(Undecided):
     """The ascent never settled. It ended at `point`, soon after taking `expansion`."""
 
-    def __init__(self, point: Point, expansion: "Expansion | None") -> None:
+    def __init__(
+        self, point: Point = (), expansion: "Expansion | None" = None, escaped: bool = False
+    ) -> None:
         super().__init__("the search for an optimum did not settle")
-        self.point, self.expansion = point, expansion
+        self.point, self.expansion, self.escaped = point, expansion, escaped
+
+    def __reduce__(self) -> tuple[type, tuple[str]]:
+        """Balls do not cross between processes."""
+        return Undecided, (str(self),)
 
 
 @dataclass(frozen=True)
@@ -88,15 +97,29 @@ def expand(function: VectorFunction, point: Point, steps: Point) -> list[Expansi
     return expansions
 
 
-def maximise(objective: Objective, start: Point, bits: int) -> Maximum:
-    """Climb from `start` to a strict local maximum, located to `bits` of its own width."""
-    search = _Search(objective, start)
+def maximise(
+    objective: Objective, start: Point, bits: int, edges: Point = (), steps: int = MAX_STEPS
+) -> Maximum:
+    """Climb from `start` to a strict local maximum, located to `bits` of its own width.
+
+    The ascent has escaped when a coordinate is past its entry in `edges` and heading outwards.
+    """
+    search = _Search(objective, start, edges)
+    if search.is_too_far(search.point):
+        raise NoMaximum(search.point, escaped=True)
     levels = [max(bits, _ROUGH_BITS)]
     while levels[-1] > 2 * _ROUGH_BITS:
         levels.append(levels[-1] // 2)
-    for _ in range(_MAX_STEPS):
+    for _ in range(steps):
+        beyond = [i for i, edge in enumerate(edges) if abs(search.point[i]) > edge]
         level = levels[-1]
-        expansion, step, concave = search.examine(level + 8)
+        try:
+            expansion, step, concave = search.examine(level + 8)
+        except NoMaximum as failure:
+            failure.escaped = bool(beyond)
+            raise
+        if any(search.point[i] * step[i] > 0 for i in beyond):
+            raise NoMaximum(search.point, expansion, escaped=True)
         length = max(
             (magnitude(s) / scale).mid() for s, scale in zip(step, search.scales, strict=True)
         )
@@ -109,18 +132,18 @@ def maximise(objective: Objective, start: Point, bits: int) -> Maximum:
                     point = [widen(x, 2 * s) for x, s in zip(search.point, step, strict=True)]
                 return Maximum(point, expansion)
         else:
-            search.climb(step, expansion.value, level)
+            search.climb(step, expansion, concave, level)
     raise NoMaximum(search.point, search.last)
 
 
 def _scales(expansion: Expansion) -> list[Ball]:
-    bends = (magnitude(row[i]) for i, row in enumerate(expansion.hessian))
+    bends = (row[i].abs_lower() for i, row in enumerate(expansion.hessian))
     return [bend.rsqrt().mid() if bend > 1 else arb(1) for bend in bends]
 
 
 class _Search:
-    def __init__(self, objective: Objective, start: Point) -> None:
-        self.objective = objective
+    def __init__(self, objective: Objective, start: Point, edges: Point) -> None:
+        self.objective, self.edges = objective, edges
         self.point = [x.mid() for x in start]
         self.scales = [arb(1)] * len(start)
         self.extra = 0
@@ -129,16 +152,22 @@ class _Search:
     def working(self, bits: int) -> int:
         return 3 * bits // 2 + 64 + self.extra
 
+    def is_too_far(self, point: Point) -> bool:
+        """Well past an edge there is nothing to learn, and each step costs ever more precision."""
+        return any(abs(x) > 1.5 * edge for x, edge in zip(point, self.edges, strict=False))
+
     def value(self, point: Point) -> Ball:
         try:
-            return self.objective(point)
+            return NAN if self.is_too_far(point) else self.objective(point)
         except Undecided:
             return NAN
 
     def examine(self, bits: int) -> tuple[Expansion, list[Ball], bool]:
         """Return the expansion, an ascending step known to `bits`, and whether it is Newton's."""
         nudged = False
-        while self.extra <= _MAX_EXTRA_BITS:
+        for _ in range(_MAX_RETRIES):
+            if self.extra > _MAX_EXTRA_BITS:
+                break
             with precision(self.working(bits)):
                 steps = [(scale * arb(2) ** -(bits // 2 + 4)).mid() for scale in self.scales]
                 try:
@@ -156,8 +185,8 @@ class _Search:
                         floors = [(old * 2.0**-16).mid() for old in stale]
                         self.scales = list(map(max, self.scales, floors))
                         continue
-                    step, concave = _direction(local)
-                    if all(
+                    step, concave = _direction(local, self.point)
+                    if finite(step) and all(
                         s.rad() < magnitude(s) / 1024 + scale * arb(2) ** -bits
                         for s, scale in zip(step, self.scales, strict=True)
                     ):
@@ -173,7 +202,7 @@ class _Search:
         with precision(self.working(bits + 8)):
             self.point = self.shifted(step, arb(1))
 
-    def climb(self, step: Point, height: Ball, bits: int) -> None:
+    def climb(self, step: Point, local: Expansion, concave: bool, bits: int) -> None:
         """Search along `step`: shorten it until it gains, lengthen it while it gains more."""
         with precision(self.working(bits + 8)):
             room = min(
@@ -181,7 +210,10 @@ class _Search:
                 for x, s in zip(self.point, step, strict=True)
             )
             first = factor = min(room, arb(1))
-            while not (best := self.value(self.shifted(step, factor))) > height:
+            while not (best := self.value(self.shifted(step, factor))) > local.value:
+                # A gain this small is hidden by the error of the differences: trust Newton.
+                if concave and best.is_finite() and dot(step, local.gradient) < 2.0**-bits:
+                    break
                 factor /= 4
                 if factor < first * 2.0**-60:
                     self.extra = 2 * self.extra + 48
@@ -193,21 +225,28 @@ class _Search:
             self.point = self.shifted(step, factor)
 
 
-def _direction(local: Expansion) -> tuple[list[Ball], bool]:
-    """Return Newton's step, or where the function is not concave a damped one."""
+def _direction(local: Expansion, point: Point) -> tuple[list[Ball], bool]:
+    """Return Newton's step, or where the function is not surely concave a damped one."""
     curvature = local.curvature
-    if cholesky(curvature):
-        return solve(curvature, local.gradient), True
-    weights = [
-        magnitude(row[i]) + magnitude(slope) / 1024 + 2.0**-1000
-        for (i, row), slope in zip(enumerate(curvature), local.gradient, strict=True)
+    if cholesky(curvature) and finite(step := solve(curvature, local.gradient)):
+        return step, True
+    gradient = [
+        arb(0) if slope.rel_accuracy_bits() < 10 else slope.mid() for slope in local.gradient
     ]
-    damping = arb(2) ** -20
-    while True:
-        damped = [
-            [x.mid() + (damping * weights[i] if i == j else 0) for j, x in enumerate(row)]
+    if all(slope.is_zero() for slope in gradient):
+        return [NAN] * len(point), False
+    weights = [
+        (row[i].abs_upper() + abs(gradient[i]) / (1 + abs(point[i])) + arb(2) ** -10_000).mid()
+        for i, row in enumerate(curvature)
+    ]
+
+    def damped(damping: Ball) -> list[list[Ball]]:
+        return [
+            [(x.mid() + (damping * weights[i] if i == j else 0)).mid() for j, x in enumerate(row)]
             for i, row in enumerate(curvature)
         ]
-        if cholesky(damped):
-            return solve(damped, local.gradient), False
-        damping *= 4 if damping < 1e6 else damping
+
+    damping = arb(2) ** -(ctx.prec // 2)
+    while not cholesky(damped(damping)):
+        damping *= 8 if damping < 1e6 else damping
+    return [x.mid() for x in solve(damped(2 * damping), gradient)], False

@@ -127,14 +127,6 @@ class _Compiler:
             return self.logarithm(node.args[0])
         if isinstance(node, sp.Integral | sp.Sum):
             return self.total(node)
-        if isinstance(node, sp.Subs):
-            inner = Program([node.expr], [*node.variables, *_sorted(node.expr, node.variables)])
-            operands = map(self.emit, [*node.point, *_sorted(node.expr, node.variables)])
-            return self.call(lambda *values: inner(values)[0], *operands)
-        if isinstance(node, sp.Derivative) and _is_zeta_derivative(node):
-            order = int(node.derivative_count)
-            operands = map(self.emit, node.expr.args)
-            return self.call(lambda *values: functions.zeta_derivative(order, *values), *operands)
         if node.func in functions.FUNCTIONS:
             return self.call(functions.FUNCTIONS[node.func], *map(self.emit, node.args))
         raise InputError(f"cannot evaluate {node} numerically")
@@ -193,7 +185,7 @@ class _Compiler:
         # The first member guides the rule, so it should be the plainest: the normaliser.
         group = sorted(group, key=sp.count_ops) if node in group else [node]
         terms = [t.func(t.function, *t.limits[:-1]) if t.limits[1:] else t.function for t in group]
-        outer = _sorted(sp.Tuple(*group), [])
+        outer = _sorted(sp.Tuple(*group))
         make = _summation if node.func is sp.Sum else _integration
         values = self.call(make(terms, Range(*limits), outer), *map(self.emit, outer))
         for index, member in enumerate(group):
@@ -205,12 +197,8 @@ def _log(argument: Expr) -> Expr:
     return sp.log(argument, evaluate=False)
 
 
-def _sorted(expression: Expr, excluded: Sequence[Expr]) -> list[Expr]:
-    return sorted(expression.free_symbols - set(excluded), key=sp.default_sort_key)
-
-
-def _is_zeta_derivative(node: Expr) -> bool:
-    return isinstance(node.expr, sp.zeta) and set(node.variables) == {node.expr.args[0]}
+def _sorted(expression: Expr) -> list[Expr]:
+    return sorted(expression.free_symbols, key=sp.default_sort_key)
 
 
 def _outermost_totals(outputs: list[Expr]) -> list[Expr]:

@@ -139,6 +139,15 @@ class Chart:
     def jacobian(self) -> Expr:
         return self._jacobian
 
+    def located(self, values: Mapping[Expr, Expr]) -> list[Expr]:
+        """Return the chart's coordinates of a point of the region."""
+        found = []
+        for r in self.region:
+            sides = [margin.xreplace(values) for margin in margins((r,))]
+            ratio = sides[0] / sides[1] if len(sides) == 2 else sp.Mul(*sides)
+            found.append(values[r.symbol] if r.unbounded else sp.log(ratio, evaluate=False))
+        return found
+
     def pull(self, expression: Expr) -> Expr:
         """Return the expression in the chart, with 1 - p and the like free of cancellation."""
         if expression in self._map:
@@ -148,9 +157,6 @@ class Chart:
         if isinstance(expression, sp.Integral | sp.Sum):
             free = expression.free_symbols
             return expression.xreplace({k: v for k, v in self._map.items() if k in free})
-        if isinstance(expression, sp.Derivative | sp.Subs):
-            names = tuple(sorted(expression.free_symbols & self._map.keys(), key=str))
-            return sp.Subs(expression, names, tuple(self._map[name] for name in names))
         pulled = expression.func(*map(self.pull, expression.args))
         shifted = (self._map[s] for s in expression.free_symbols & self._map.keys())
         if pulled.is_Add and not all(v.is_Atom for v in shifted) and _is_rational(pulled):

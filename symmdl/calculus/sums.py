@@ -1,5 +1,6 @@
 """Sums over consecutive integers, including infinite sums that converge slowly."""
 
+from collections.abc import Sequence
 from functools import cache
 from itertools import pairwise
 
@@ -11,6 +12,7 @@ from symmdl.calculus.trapezoid import Integrand
 from symmdl.core.errors import Undecided
 
 MAX_TERMS = 200_000
+_BLOCK = 8
 _CHECKPOINTS = (256, 2048, 16384)
 
 
@@ -32,28 +34,28 @@ def add_up(term: Integrand, low: Ball, high: Ball, bits: int, count: int) -> lis
 
 
 def _series(term: Integrand, first: int, bits: int, count: int) -> list[Ball]:
-    totals, mass, last, quiet = [arb(0)] * count, [arb(0)] * count, [arb(0)] * count, 0
+    totals, mass = [arb(0)] * count, [arb(0)] * count
     tolerance = arb(2) ** -bits
-    for index in range(_CHECKPOINTS[-1] + 1):
-        if index in _CHECKPOINTS:
+    for start in range(0, _CHECKPOINTS[-1] + 1, _BLOCK):
+        if start in _CHECKPOINTS:
             allowed = [m * tolerance for m in mass]
-            if tails := _tail(term, first + index, bits, allowed):
+            if tails := _tail(term, first + start, bits, allowed):
                 return [total + tail for total, tail in zip(totals, tails, strict=True)]
-        values = term(arb(first + index))
-        if not finite(values):
-            return values
-        totals = [total + value for total, value in zip(totals, values, strict=True)]
-        sizes = [magnitude(value) for value in values]
-        mass = [m + s for m, s in zip(mass, sizes, strict=True)]
-        # A term of ratio r to the last leaves at most term/(1 - r) if the ratios keep falling.
-        small = all(
-            s.is_zero() or s * before < (before - s) * m * tolerance
-            for s, before, m in zip(sizes, last, mass, strict=True)
-        )
-        quiet, last = quiet + 1 if small else 0, sizes
-        if quiet >= 4 and index >= 12 and mass[0] > 0:
+        rows = [term(arb(first + start + k)) for k in range(_BLOCK)]
+        columns = list(zip(*rows, strict=True))
+        totals = [sum(column, total) for total, column in zip(totals, columns, strict=True)]
+        if not finite(totals):
+            return totals
+        mass = [sum(map(abs, column), m).mid() for m, column in zip(mass, columns, strict=True)]
+        if start and mass[0] > 0 and all(map(_has_ended, columns, (m * tolerance for m in mass))):
             return [widen(total, m * tolerance) for total, m in zip(totals, mass, strict=True)]
     raise Undecided("a sum did not converge")
+
+
+def _has_ended(terms: Sequence[Ball], allowed: Ball) -> bool:
+    """A term of ratio r to the one before leaves at most term/(1 - r) if the ratios keep falling."""
+    pairs = pairwise(map(magnitude, terms[-4:]))
+    return all(s.is_zero() or s * before < (before - s) * allowed for before, s in pairs)
 
 
 def _tail(term: Integrand, first: int, bits: int, allowed: list[Ball]) -> list[Ball] | None:

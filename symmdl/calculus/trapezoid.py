@@ -15,6 +15,7 @@ from symmdl.core.errors import Undecided
 Integrand = Callable[[Ball], list[Ball]]
 
 _SIDE_PROBE = 8
+_CLIFF, _BISECTIONS = 60, 10
 # (how far ln f falls over _SIDE_PROBE widths, the stretching length that suits such a tail)
 _STRETCHES = ((28, 24), (18, 8), (9, 5), (0, 4))
 _MAX_REACH = 1500
@@ -70,8 +71,26 @@ def find_peak(log_height: Callable[[Ball], Ball], start: Ball, width: Ball) -> P
                 centre, height = vertex, value
             too_wide, width = width, (width / min(drop.sqrt().mid(), arb(16))).mid()
         else:
-            return Peak(centre, (width / (2 * max(drop, arb(0.125))).sqrt()).mid(), height)
+            peak = Peak(centre, (width / (2 * max(drop, arb(0.125))).sqrt()).mid(), height)
+            return _shoulder(at, peak, width if right < left else -width) or peak
     raise Undecided("the integrand has no peak that could be found")
+
+
+def _shoulder(at: Callable[[Ball], Ball], peak: Peak, reach: Ball) -> Peak | None:
+    """Where a plateau ends in a cliff, return the cliff's edge: the grid must be finest there."""
+    if at(peak.centre + 2 * reach) > peak.height - _CLIFF:
+        return None
+    edges = []
+    for drop in (1, 3):
+        inside, outside = peak.centre, peak.centre + 2 * reach
+        for _ in range(_BISECTIONS):
+            middle = ((inside + outside) / 2).mid()
+            inside, outside = (
+                (middle, outside) if at(middle) > peak.height - drop else (inside, middle)
+            )
+        edges.append(inside)
+    width = (abs(edges[1] - edges[0]) + abs(reach) * 2.0**-_BISECTIONS).mid()
+    return Peak(edges[0], min(width, peak.width), at(edges[0]))
 
 
 def trapezoid(

@@ -10,7 +10,8 @@ from symmdl.calculus.balls import Ball, bits_for, precision
 from symmdl.calculus.program import evaluate
 from symmdl.claims.model import Check, Finding, Job, Request, Statement
 from symmdl.core.formula import Expr
-from symmdl.numeric.estimates import Likelihood, Solution
+from symmdl.numeric.estimates import SOLVERS, Solution
+from symmdl.numeric.likelihood import Likelihood
 from symmdl.numeric.orders import Measurement, measure, worst
 from symmdl.numeric.point_series import values_at
 from symmdl.symbolic.definition import Checks, catalogue, read_definition
@@ -47,14 +48,14 @@ class Study:
 
     @property
     def place(self) -> str:
-        values = ", ".join(map(str, self.likelihood.mean.exact))
+        values = self.likelihood.mean
         return f"x̄ = ({values})" if self.family.dimension > 1 else f"x̄ = {values}"
 
-    def solution(self, estimator: str, size: int) -> Solution:
+    def solution(self, estimator: str, size: int, digits: int = 0) -> Solution:
         """Return an estimate, precise enough to show the first digits of a 1/N² term."""
         if (estimator, size) not in self._solutions:
-            bits = bits_for(2 * len(str(size)) + 5)
-            self._solutions[estimator, size] = getattr(self.likelihood, estimator)(size, bits)
+            bits = bits_for(max(digits, 2 * len(str(size)) + 5))
+            self._solutions[estimator, size] = SOLVERS[estimator](self.likelihood, size, bits)
         return self._solutions[estimator, size]
 
     @cached_property

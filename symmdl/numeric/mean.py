@@ -25,6 +25,15 @@ class Mean:
         self.exact = tuple(exact)
         self._program = Program(self.exact, [])
 
+    def __str__(self) -> str:
+        return ", ".join(map(str, self.exact))
+
+    @property
+    def height(self) -> int:
+        """The bits in the longest numerator or denominator, which bound how extreme x̄ can be."""
+        numbers = sp.Tuple(*self.exact).atoms(sp.Rational)
+        return max((max(abs(n.p), n.q).bit_length() for n in numbers), default=1)
+
     def balls(self) -> list[Ball]:
         """Return the components at the working precision."""
         return self._program([])

@@ -66,8 +66,7 @@ def measure(
     if (late > _STEEP and early > -_STEEP) or (late > _GROWING and late > 0.9 * early):
         holds = False
     elif (
-        (late < _FADING
-        and late < 0.85 * early)
+        (late < _FADING and late < 0.85 * early)
         or late < _FLAT / 2
         or (late < _FLAT and late < 2 * abs(early))
     ):

@@ -4,26 +4,21 @@ import operator
 from collections.abc import Callable, Sequence
 from functools import cache, reduce
 
-import sympy as sp
-
 from symmdl.calculus.balls import Ball, Point, arb, inverse, precision, propagated
-from symmdl.calculus.derivative import derivative
+from symmdl.calculus.derivative import jacobian
 from symmdl.calculus.jets import Jet, Taylor
-from symmdl.calculus.newton import NoMaximum
 from symmdl.calculus.rational import inverse_and_determinant
 from symmdl.core.errors import InputError
 from symmdl.core.formula import Expr
-from symmdl.numeric.estimates import Likelihood
+from symmdl.numeric.likelihood import Likelihood
 from symmdl.symbolic.family import Family
 from symmdl.symbolic.series import ESTIMATORS, Components, Indices, derivatives_needed, expansions
 
 
 def interior_point(likelihood: Likelihood, bits: int) -> Point:
     """Return the MLE on the chart, or refuse an x̄ that has none."""
-    found = likelihood.maximum(bits)
-    if isinstance(found, NoMaximum):
-        mean = ", ".join(map(str, likelihood.mean.exact))
-        raise InputError(f"the mean {mean} is not inside the mean domain")
+    if (found := likelihood.maximum(bits)) is None:
+        raise InputError(f"the mean {likelihood.mean} is not inside the mean domain")
     return found.point
 
 
@@ -36,8 +31,7 @@ def values_at(likelihood: Likelihood, formulas: Sequence[Expr], bits: int) -> li
 def _taylor(family: Family, order: int) -> Taylor:
     """The jets of g and of ∂parameters/∂η."""
     geometry = family.geometry
-    slopes = [[derivative(eta, name) for name in family.parameters] for eta in geometry.eta]
-    to_mean, _ = inverse_and_determinant(sp.ImmutableMatrix(slopes))
+    to_mean, _ = inverse_and_determinant(jacobian(geometry.eta, family.parameters))
     return Taylor([*geometry.fisher, *to_mean], family.parameters, order)
 
 

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 from functools import cached_property
-from itertools import combinations, product
+from itertools import combinations, pairwise, product
 
 from symmdl.calculus.balls import NAN, Ball, Point, arb, finite, magnitude, precision
 from symmdl.core.errors import Undecided
@@ -22,6 +22,7 @@ MAX_SIZE = 10**24
 _BITS, _COSTLY_BITS = 256, 80
 _FAR = tuple(2.0**k for k in range(120, 124))
 _MIDDLE = (256.0, 512.0, 1024.0, 2048.0)
+_CLOSE = (32.0, 64.0, 128.0, 256.0)
 _NEAR = (0.25, 0.5, 1.0, 2.0, 4.0, 8.0, 16.0, 32.0)
 # A gamma posterior's mean diverges only where the shape is below 1/N, and e⁻⁶⁴ < 1/MAX_SIZE.
 _CORNER = 64
@@ -84,7 +85,8 @@ class Tails:
                 found = Tail.UNKNOWN
                 for radii in self._blocks(ray):
                     heights = [_height(self._probe(ray, r), size, extra) for r in radii]
-                    if (found := _classify(heights, self._is_settled(ray, radii))) != Tail.UNKNOWN:
+                    found = _classify(heights, self._is_settled(ray, radii), not any(ray.base))
+                    if found != Tail.UNKNOWN:
                         break
                 if found == Tail.DIVERGES:
                     return found
@@ -101,7 +103,7 @@ class Tails:
 
     def _blocks(self, ray: _Ray) -> Iterator[tuple[float, ...]]:
         """Yield runs of four doubling radii that can be evaluated, the farthest first."""
-        for radii in () if self.kernel.costly else (_FAR, _MIDDLE):
+        for radii in () if self.kernel.costly else (_FAR, _MIDDLE, *[_CLOSE] * ray.is_axis):
             if all(self._is_usable(ray, radius) for radius in reversed(radii)):
                 yield radii
         if not any(ray.base) and len(near := self._near(ray)) >= 4:
@@ -127,11 +129,13 @@ class Tails:
         """Whether the radii lie well beyond anything that the ray's start could cause."""
         starts = zip(self.centre, ray.base, self.kernel.chart.region, strict=True)
         offset = max(abs(b) + (0 if r.unbounded else abs(float(c))) for c, b, r in starts)
-        return radii[0] >= max(_MIDDLE[0], 2 * offset)
+        return radii[0] >= max(_CLOSE[0], 2 * offset + 16)
 
     def _probe(self, ray: _Ray, radius: float) -> Probe:
         if (ray, radius) not in self._probes:
-            with precision(_COSTLY_BITS if self.kernel.costly else _BITS):
+            # Where farther points are lost to cancellation, these can still be bought with bits.
+            bits = _BITS + 8 * int(radius) * (ray.is_axis and radius in _CLOSE[1:])
+            with precision(_COSTLY_BITS if self.kernel.costly else bits):
                 point, stretch = self._locate(ray, radius)
                 try:
                     likelihood, prior, *extras = self.program([*self.mean.balls(), *point])
@@ -168,9 +172,12 @@ def _height(probe: Probe, size: int, extra: int | None) -> Ball:
     return height if extra is None else height + abs(probe.extras[extra]).log1p()
 
 
-def _classify(heights: list[Ball], settled: bool) -> Tail:
-    """Judge ∫exp(h(r))dr from h at four doubling radii, by fitting h = s·r + p·ln r + c."""
-    first, second, third = (b - a for a, b in zip(heights, heights[1:], strict=False))
+def _classify(heights: list[Ball], settled: bool, central: bool) -> Tail:
+    """Judge ∫exp(h(r))dr from h at four doubling radii, by fitting h = s·r + p·ln r + c.
+
+    In a corner s can be too small to see, so there only a visible s counts.
+    """
+    first, second, third = (b - a for a, b in pairwise(heights))
     early, late = second - first, third - second
     if third < -20 and second < 0 and third < 1.7 * second:
         return Tail.CONVERGES
@@ -179,6 +186,6 @@ def _classify(heights: list[Ball], settled: bool) -> Tail:
     if magnitude(late) > 1e-3 and late / early > 1.5:
         return Tail.DIVERGES if late > 0 else Tail.CONVERGES
     power = third / math.log(2)
-    if abs(late) < 1e-3 and power > -1 - 1e-9:
+    if central and abs(late) < 1e-3 and power > -1 - 1e-9:
         return Tail.DIVERGES
     return Tail.CONVERGES if abs(late) < 0.1 and power < -1.3 else Tail.UNKNOWN

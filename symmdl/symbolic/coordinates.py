@@ -8,6 +8,7 @@ from functools import cache, partial
 import sympy as sp
 
 from symmdl.calculus.balls import arb, precision
+from symmdl.calculus.derivative import zeta_derivative
 from symmdl.calculus.program import on_chart
 from symmdl.calculus.region import Chart, Range, Region, margins
 from symmdl.core.errors import Undecided
@@ -20,7 +21,7 @@ from symmdl.symbolic.algebra.simplify import simplify
 from symmdl.symbolic.family import Family
 from symmdl.symbolic.geometry import Geometry
 
-_LIMIT_SECONDS = 3
+_LIMIT_SECONDS = 2
 
 
 @dataclass(frozen=True)
@@ -100,20 +101,21 @@ def _is_onto(region: Region, values: Sequence[Expr], parameters: dict[Expr, Expr
 
 def _interval(family: Family, name: Expr, value: Expr) -> Region | None:
     """Return the image of one parameter's range: SymPy's limits, if numerical values agree."""
-    if value.has(sp.Integral, sp.Sum):
+    if value.has(sp.Integral, sp.Sum, zeta_derivative):
         return None
     chart = Chart(family.region)
     (r,) = family.region
     ends = []
     for end, side, direction in ((r.low, -1, "+"), (r.high, 1, "-")):
-        if (limit := _limit(value, r.symbol, end, direction)) is not None:
-            gap = 1 / value if limit.is_infinite else value - limit
-            program = on_chart(chart, [gap, value])
-            with precision(4 * BITS):
-                (near, _), (far, last) = (program([arb(side * u)]) for u in (15, 300))
-            if abs(far) < abs(near) / 2 and not (limit.is_infinite and (last > 0) != (limit > 0)):
-                ends.append(limit)
-    return (Range(name, min(ends), max(ends)),) if len(ends) == 2 else None
+        if (limit := _limit(value, r.symbol, end, direction)) is None:
+            return None
+        program = on_chart(chart, [1 / value if limit.is_infinite else value - limit, value])
+        with precision(4 * BITS):
+            (near, _), (far, last) = (program([arb(side * u)]) for u in (15, 300))
+        if not abs(far) < abs(near) / 2 or (limit.is_infinite and (last > 0) != (limit > 0)):
+            return None
+        ends.append(limit)
+    return (Range(name, min(ends), max(ends)),)
 
 
 def _limit(value: Expr, name: Expr, end: Expr, direction: str) -> Expr | None:

@@ -54,7 +54,12 @@ def decompose(density: Expr, definition: Definition) -> Decomposition:
     for c, f in varying:
         owners[f] |= c.free_symbols
     coefficients: dict[Expr, Expr] = defaultdict(lambda: sp.S.Zero)
-    for c, f in sorted(varying, key=lambda p: (len(owners[p[1]]), length(p[1]), str(p[1]))):
+
+    def plainness(f: Expr) -> tuple[int, int, bool, str]:
+        """Among indicators, that of the first outcome is the one to leave out."""
+        return len(owners[f]), length(f), f.xreplace(outcomes[0]) != 0, str(f)
+
+    for c, f in sorted(varying, key=lambda pair: plainness(pair[1])):
         for basic, multiple in in_data.express(f).items():
             coefficients[basic] += multiple * c
     psi = -coefficients.pop(sp.S.One, sp.S.Zero)

@@ -7,7 +7,7 @@ from typing import Any
 
 import sympy as sp
 
-from symmdl.calculus.derivative import derivative
+from symmdl.calculus.derivative import jacobian
 from symmdl.calculus.rational import inverse_and_determinant, tidy
 from symmdl.core.formula import Expr
 
@@ -34,8 +34,7 @@ class Geometry:
 
     @cached_property
     def _jacobian(self) -> tuple[Matrix, Expr]:
-        jacobian = sp.ImmutableMatrix(self.natural).jacobian(self.coordinates)
-        return inverse_and_determinant(jacobian)
+        return inverse_and_determinant(jacobian(self.natural, self.coordinates))
 
     @property
     def jacobian_determinant(self) -> Expr:
@@ -44,7 +43,7 @@ class Geometry:
 
     def gradient(self, function: Expr, start: int = 0) -> tuple[Expr, ...]:
         """Return ∂function/∂θ_i for each i from `start` on."""
-        slopes = sp.Matrix([[derivative(function, name) for name in self.coordinates]])
+        slopes = jacobian([function], self.coordinates)
         return tuple(map(tidy, slopes * self._jacobian[0][:, start:]))
 
     @cached_property

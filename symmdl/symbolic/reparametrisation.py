@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import sympy as sp
 
-from symmdl.calculus.derivative import derivative
+from symmdl.calculus.derivative import jacobian
 from symmdl.calculus.rational import inverse_and_determinant, tidy
 from symmdl.core.errors import InputError
 from symmdl.core.formula import Expr, as_expression, parse_list, require_names
@@ -44,8 +44,7 @@ def parse_coordinate(coordinate: object, family: Family) -> Coordinate:
 
 
 def jacobian_determinant(family: Family, coordinate: Coordinate) -> Expr:
-    slopes = [[derivative(formula, name) for name in family.parameters] for formula in coordinate]
-    return inverse_and_determinant(sp.ImmutableMatrix(slopes))[1]
+    return inverse_and_determinant(jacobian(coordinate, family.parameters))[1]
 
 
 def mdl_shift(family: Family, coordinate: Coordinate) -> tuple[Expr, ...]:

@@ -1,6 +1,7 @@
 """Assumptions 1 to 4. A family that breaks one is not at fault, so its verdict is `inapplicable`."""
 
 from dataclasses import replace
+from functools import partial
 from itertools import combinations
 
 import sympy as sp
@@ -8,8 +9,8 @@ import sympy as sp
 from symmdl.calculus.balls import arb, precision
 from symmdl.claims.model import Finding, Statement, Verdict
 from symmdl.claims.study import SIZES, FamilyCheck, Study
-from symmdl.numeric.estimates import Status
 from symmdl.numeric.orders import power_of_ten
+from symmdl.numeric.posterior import posterior_tails
 from symmdl.numeric.tails import Tail
 from symmdl.symbolic.algebra.samples import BITS, Samples
 from symmdl.symbolic.coordinates import natural_coordinates, samples_of
@@ -31,7 +32,7 @@ def declared(study: Study, *numbers: int) -> bool | None:
 
 
 def interior(study: Study) -> Finding:
-    if study.likelihood.mle(24).status == Status.OK:
+    if study.likelihood.maximum(24):
         return Finding(Verdict.SUPPORTED, f"the likelihood has a strict maximum at {study.place}")
     return Finding(Verdict.INAPPLICABLE, f"Assumption 1 fails: there is no MLE at {study.place}")
 
@@ -55,7 +56,7 @@ def posterior_mean(study: Study) -> Finding:
         "the posterior",
         *(f"the posterior times η{_index(study, i)}" for i in range(study.family.dimension)),
     ]
-    return _integrable(2, names, study.likelihood.posterior_tails(SIZES[-1]))
+    return _integrable(2, names, posterior_tails(study.likelihood, SIZES[-1]))
 
 
 def contraction(study: Study) -> Finding:
@@ -96,6 +97,11 @@ def convexity(study: Study) -> Finding:
     )
 
 
+def _check(study: Study, number: int) -> Finding:
+    found, fails = ASSUMPTIONS[number](study), declared(study, number)
+    return replace(found, expected=found.verdict) if fails is None else expecting(found, fails)
+
+
 ASSUMPTIONS = {1: interior, 2: posterior_mean, 3: contraction, 4: convexity}
 _STATEMENTS = {
     1: ("The MLE is an interior point of Θ", r"$\hat\theta$ is an interior point of $\Theta$"),
@@ -113,7 +119,7 @@ _STATEMENTS = {
 CHECKS: list[FamilyCheck] = [
     (
         Statement(f"assumption-{number}", SOURCE, *_STATEMENTS[number]),
-        lambda study, number=number: expecting(ASSUMPTIONS[number](study), declared(study, number)),
+        partial(_check, number=number),
     )
     for number in ASSUMPTIONS
 ]

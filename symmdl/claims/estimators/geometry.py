@@ -6,7 +6,7 @@ from itertools import combinations_with_replacement
 import sympy as sp
 
 from symmdl.calculus.balls import Ball, bits_for
-from symmdl.calculus.derivative import derivative
+from symmdl.calculus.derivative import jacobian
 from symmdl.calculus.program import GUARD_BITS, evaluate
 from symmdl.calculus.region import total
 from symmdl.claims.identities import agreement, identity, together
@@ -84,10 +84,7 @@ def skewness(study: Study) -> Finding:
 def inverse_fisher(study: Study) -> Finding:
     """The information in η, pulled back to the parameters, must be the information in θ."""
     geometry, names = study.family.geometry, study.family.parameters
-    to_eta, to_theta = (
-        sp.Matrix([[derivative(value, name) for name in names] for value in values])
-        for values in (geometry.eta, geometry.natural)
-    )
+    to_eta, to_theta = jacobian(geometry.eta, names), jacobian(geometry.natural, names)
     pairs = [
         *zip(geometry.inverse_fisher * to_eta, to_theta, strict=True),
         *zip(geometry.fisher * geometry.inverse_fisher, sp.eye(len(names)), strict=True),

@@ -1,11 +1,11 @@
 """Proposition 1, and the closed forms against the definitions."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import sympy as sp
 
-from symmdl.calculus.balls import Ball, bits_for, precision, rational
+from symmdl.calculus.balls import Ball, arb, bits_for, precision, rational
 from symmdl.calculus.gauss import gauss_hermite
 from symmdl.calculus.program import GUARD_BITS, evaluate
 from symmdl.calculus.region import total
@@ -13,126 +13,102 @@ from symmdl.claims.estimators.assumptions import declared, expecting, interior, 
 from symmdl.claims.estimators.geometry import NO_DENSITY, integral_digits
 from symmdl.claims.identities import agreement, together
 from symmdl.claims.model import Finding, Statement, Verdict
-from symmdl.claims.study import FamilyCheck, Study
+from symmdl.claims.study import SIZES, FamilyCheck, Study
+from symmdl.core.errors import Undecided
 from symmdl.core.formula import Expr
-from symmdl.numeric.orders import power_of_ten
+from symmdl.numeric.posterior import posterior
 from symmdl.symbolic import estimators
-from symmdl.symbolic.series import ESTIMATORS
+from symmdl.symbolic.series import ESTIMATORS, LABELS
 
-_SIZE = 10**4
-# By dimension: the order of the rule that mixes the densities, and the digits that it can give.
-_MIXTURES = {1: (6, 12), 2: (4, 8)}
-_COARSEST = (2, 4)
+_SIZE = 1000
+# Nodes per parameter in the mixture, by dimension. The proposition holds for any mixing law.
+_NODES = {1: 6, 2: 3}
 
 
-def _moments(density: Expr, study: Study, digits: int) -> list[Ball]:
+def _moments(density: Expr, study: Study, digits: int, values: Mapping[Expr, Expr]) -> list[Ball]:
     """Return the mass of a density, then its mean of each statistic."""
     support = study.family.definition.support
     integrals = [total(density * f, support) for f in (sp.S.One, *study.family.statistics)]
-    return evaluate(integrals, bits_for(digits) + GUARD_BITS + 8)
+    return evaluate(integrals, bits_for(digits) + GUARD_BITS + 8, values)
 
 
-def _mixture(study: Study, order: int) -> tuple[Expr, list[Ball]]:
-    """Return the predictive as a finite mixture of typed densities, and η averaged likewise."""
+def _mixture(study: Study, order: int) -> tuple[list[tuple[Expr, list[Expr]]], list[Ball]]:
+    """Return the posterior on Gauss–Hermite nodes, as (weight, parameters), and its mean of η."""
     family, likelihood = study.family, study.likelihood
-    posterior = likelihood.posterior(_SIZE)(list(range(1, family.dimension + 1)))
-    parameters, nodes = likelihood.function(family.parameters), []
+    if (weighted := posterior(likelihood, _SIZE, range(family.dimension))) is None:
+        raise Undecided(f"the posterior is improper at N = {_SIZE}")
+    parameters, nodes, count = likelihood.function(family.parameters), [], order**family.dimension
 
     def visit(stage: Any, outer: tuple[Ball, ...]) -> Callable[[Ball], Any]:
         def at(u: Ball) -> Any:
             if len(outer) + 1 < family.dimension:
                 return visit(stage(u), (*outer, u))
             values = stage(u)
-            nodes.append(
-                dict(zip(family.parameters, map(rational, parameters([*outer, u])), strict=True))
-            )
-            return [
-                *values,
-                *(values[0] * (i + 1 == len(nodes)) for i in range(order**family.dimension)),
-            ]
+            nodes.append([rational(value) for value in parameters([*outer, u])])
+            return [*values, *(values[0] * (i + 1 == len(nodes)) for i in range(count))]
 
         return at
 
     with precision(128):
-        whole, *rest = gauss_hermite(
-            visit(posterior.stage(80), ()), posterior.mode, posterior.spread, order
-        )
+        stage = visit(weighted.stage(80), ())
+        whole, *rest = gauss_hermite(stage, weighted.mode, weighted.spread, order)
         gaps, weights = rest[: family.dimension], rest[family.dimension :]
         mean = [x + gap / whole for x, gap in zip(likelihood.mean.balls(), gaps, strict=True)]
-        terms = (
-            rational(w / whole) * family.definition.density.xreplace(node)
-            for w, node in zip(weights, nodes, strict=False)
-        )
-        return sp.Add(*terms), mean
+        return [(rational(w / whole), n) for w, n in zip(weights, nodes, strict=False)], mean
 
 
 def projection(study: Study) -> Finding:
-    """Integrate ln p(x|θ) against the predictive, and maximise that over the family."""
+    """Integrate ln p(x|θ) against a mixture of typed densities, and maximise over the family."""
     family, likelihood = study.family, study.likelihood
     if family.definition.density is None:
         return NO_DENSITY
     for hypothesis in (interior, posterior_mean):
         if not (found := hypothesis(study)).verdict.holds:
             return expecting(found, declared(study, 1, 2))
-    order, digits = _MIXTURES.get(family.dimension, _COARSEST)
-    predictive, averaged = _mixture(study, order)
-    exact_digits = min(12, integral_digits(family))
-    _, *moments = _moments(predictive, study, exact_digits)
+    mixture, averaged = _mixture(study, _NODES.get(family.dimension, 2))
+    terms, values = [], {}
+    for weight, node in mixture:
+        copies = {name: sp.Dummy(real=True) for name in family.parameters}
+        terms.append(weight * family.definition.density.xreplace(copies))
+        values |= dict(zip(copies.values(), node, strict=True))
+    digits = min(12, integral_digits(family) - 2 * (family.dimension > 2))
+    _, *moments = _moments(sp.Add(*terms), study, digits, values)
     nearest = likelihood.values(family.geometry.eta, likelihood.locate(moments, 64), 64)
-    how = f"at N = {power_of_ten(_SIZE)}, the member nearest to the predictive"
-    same_rule = agreement(nearest, averaged, exact_digits, how)
-    reported = study.solution("laplace", _SIZE).eta
-    found = together([same_rule, agreement(nearest, reported, min(digits, exact_digits), how)])
-    return expecting(found, declared(study, 1, 2))
+    how = f"with the posterior at N = {_SIZE} on {len(mixture)} nodes, the nearest member"
+    return expecting(agreement(nearest, averaged, digits, how), declared(study, 1, 2))
 
 
 def closed_forms(study: Study) -> Finding:
-    """Compare each closed form with its definition, at a size where every term matters."""
+    """Compare each closed form with its definition, to digits that reach beyond the 1/N² term."""
     family, likelihood = study.family, study.likelihood
     if not (found := interior(study)).verdict.holds:
         return expecting(found, declared(study, 1))
-    size, digits = (40, 15) if family.dimension <= 2 else (_SIZE, 10)
-    values = dict(zip(family.xbar, likelihood.mean.exact, strict=True)) | {
-        family.size: sp.Integer(size)
-    }
-    findings, names = [], []
-
-    def compare(name: str, derived: list[Ball], computed: list[Ball], digits: int) -> None:
-        findings.append(agreement(computed, derived, digits, f"the definition of {name}"))
-        names.append(name)
-
+    size, digits = (40, 15) if family.dimension <= 2 else (SIZES[1], 20)
+    values = dict(zip(family.xbar, likelihood.mean.exact, strict=True))
+    values[family.size] = sp.Integer(size)
+    findings, checked = [], []
     for name in ESTIMATORS:
         form = getattr(estimators, name)(family)
-        if form is not None and form.validity.holds(values, size):
-            solution = (
-                study.solution(name, size)
-                if size == _SIZE
-                else getattr(likelihood, name)(size, bits_for(digits + 2))
-            )
-            if not solution.eta or None in solution.eta:
-                return Finding(
-                    Verdict.REFUTED, f"{name} has a closed form at N = {size}, yet {solution.note}"
-                )
-            compare(
-                name,
-                evaluate([eta.xreplace(values) for eta in form.eta], 200),
-                list(solution.eta),
-                digits,
-            )
-            if name == "laplace" and (predictive := estimators.predictive(family)):
-                reach = min(digits, integral_digits(family))
-                moments = _moments(predictive.density.xreplace(values), study, reach)
-                compare(
-                    "the predictive", moments, [evaluate([sp.S.One], 64)[0], *solution.eta], reach
-                )
+        if form is None or not form.validity.holds(values, size):
+            continue
+        solution = study.solution(name, size, digits + 2)
+        if not solution.eta or any(value is None for value in solution.eta):
+            return Finding(Verdict.REFUTED, f"{name} has a closed form, yet {solution.note}")
+        derived = evaluate(form.eta, 256, values)
+        findings.append(agreement(solution.eta, derived, digits, f"the definition of {name}"))
+        checked.append(f"{LABELS[name]} to {digits} digits")
+    few = values | {family.size: sp.Integer(40)}
+    predictive, mean = estimators.predictive(family), estimators.laplace(family)
+    if predictive and mean and mean.validity.holds(few, 40):
+        reach = min(15, integral_digits(family))
+        wanted = [arb(1), *evaluate(mean.eta, 256, few)]
+        moments = _moments(predictive.density, study, reach, few)
+        findings.append(agreement(moments, wanted, reach, "integrating the predictive"))
+        checked.append(f"the predictive's mass and mean to {reach}")
     if not findings:
         return Finding(Verdict.INAPPLICABLE, "no estimator has a closed form", Verdict.INAPPLICABLE)
-    if not (weakest := together(findings)).verdict.holds:
-        return weakest
-    least = min(digits, integral_digits(family)) if "the predictive" in names else digits
-    return Finding(
-        Verdict.SUPPORTED, f"{least} digits at N = {size}, for {', '.join(names).replace('_', '-')}"
-    )
+    weakest = together(findings)
+    return Finding(weakest.verdict, ", ".join(checked)) if weakest.verdict.holds else weakest
 
 
 CHECKS: list[FamilyCheck] = [

@@ -137,7 +137,7 @@ def _fewer_functions(
             if base.has(slope) and not base.has(unknown) and not base.diff(slope).has(slope):
                 yield angle - sp.atan(tidy(-base.subs(slope, 0) / base.diff(slope)))
     for index, inner in zip(present, inners, strict=True):
-        if inner.is_Pow and inner.exp == sp.S.Half and inner.base.is_Add:
+        if inner.is_Pow and inner.exp == sp.S.Half and not inner.base.is_Atom:
             parts = field.coefficients(numerator, index)
             if max(parts) == 1:
                 yield tidy(parts.get(0, 0) ** 2 - parts[1] ** 2 * inner.base)

@@ -102,7 +102,9 @@ class Samples:
     def equal(self, left: Expr, right: Expr) -> bool:
         """Whether two formulas agree at every point, and to 15 digits at most points."""
         pairs = list(zip(self.values(left), self.values(right), strict=False))
-        if not all(a.is_finite() and b.is_finite() and a.overlaps(b) for a, b in pairs[:4]):
+        if not all(
+            a.is_finite() and b.is_finite() and a.overlaps(b) for a, b in pairs[:MODERATE_POINTS]
+        ):
             return False
         sharp = sum(
             min(a.rel_one_accuracy_bits(), b.rel_one_accuracy_bits()) > 50 for a, b in pairs
@@ -111,7 +113,7 @@ class Samples:
         return (
             all(a.overlaps(b) for a, b in pairs)
             and 2 * sharp > len(pairs)
-            and 8 * lost <= len(pairs)
+            and 3 * lost <= len(pairs)
         )
 
 

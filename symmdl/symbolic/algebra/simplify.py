@@ -30,7 +30,7 @@ def _is_root(node: Expr) -> bool:
 
 
 def _split(node: Expr, samples: Samples) -> Expr:
-    if node.is_Atom or isinstance(node, sp.Integral | sp.Sum | sp.Derivative | sp.Subs):
+    if node.is_Atom or isinstance(node, sp.Integral | sp.Sum):
         return node
     node = node.func(*(_split(argument, samples) for argument in node.args))
     if isinstance(node, sp.log):
@@ -151,7 +151,7 @@ def _summed(expression: Expr, is_outer: Callable[[Expr], bool]) -> Expr:
 
 def polished(node: Expr, samples: Samples) -> Expr:
     """Turn factors so that they are positive, and join the powers and logarithms that were split."""
-    if node.is_Atom or isinstance(node, sp.Integral | sp.Sum | sp.Derivative | sp.Subs):
+    if node.is_Atom or isinstance(node, sp.Integral | sp.Sum):
         return node
     if (
         node.has(sp.sin)
