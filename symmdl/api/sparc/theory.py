@@ -1,0 +1,152 @@
+"""What theory says of a code, with no simulation."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Any
+
+from symmdl.api.arguments import whole_number
+from symmdl.api.sparc import options as checked
+from symmdl.core.errors import InputError
+from symmdl.report import sparc_theory as report
+from symmdl.report.document import Document
+from symmdl.report.result import Result
+from symmdl.sparc.design import Design
+from symmdl.sparc.theory import evolution, limits
+
+MAX_BOUND_SECTIONS = 10_000
+_DECODING = ("dictionary", "decoder", "threshold_offset", "erasures", "weights", "device")
+
+
+@dataclass(frozen=True, repr=False)
+class Prediction(Result):
+    """Each key of the JSON form is also an attribute."""
+
+    values: Mapping[str, Any]
+    content: Document
+    stem = "theory"
+
+    def __getattr__(self, name: str) -> Any:
+        if name == "values" or name not in self.values:
+            raise AttributeError(f"this result has no {name!r}")
+        return self.values[name]
+
+    def data(self) -> Mapping[str, Any]:
+        return self.values
+
+    def document(self) -> Document:
+        return self.content
+
+
+def _refuse(options: Mapping[str, object], *names: str) -> None:
+    for name in (name for name in (*names, *_DECODING) if options.get(name) is not None):
+        raise InputError(f"{name.replace('_', '-')} has no effect on this computation")
+
+
+def _design(options: Mapping[str, object]) -> tuple[Design, dict[str, Any]]:
+    experiment = checked.experiment(options)
+    unread = (*_DECODING, "max_iterations")
+    return experiment.design, {n: v for n, v in experiment.describe().items() if n not in unread}
+
+
+def _flat_rates(size: int, snr: float) -> dict[str, Any]:
+    amp = evolution.amp_threshold(size, snr)
+    return {"capacity": limits.capacity_bits(snr), "amp_rate": amp and round(amp, 8)}
+
+
+def threshold(*, target: float = 0.1, **options: object) -> Prediction:
+    """Return capacity, and the AMP and potential thresholds for flat powers, in bits.
+
+    Give `section_size` and `snr` or `snr_db`. The thresholds are None where state evolution has
+    no phase transition. With `sections`, and any allocation or coupling, `design_threshold` is
+    the rate up to which state evolution predicts a section error rate of at most `target`.
+
+    >>> round(threshold(section_size=512, snr=15).amp_rate, 4)
+    1.3714
+    """
+    _refuse(options, "rate", "length", "ebn0_db", "max_iterations")
+    given = checked.single(options)
+    if "section_size" not in given:
+        raise InputError("give section-size")
+    size, snr = given["section_size"], checked.snr_of(given)
+    values = {"section_size": size, "snr": snr} | _flat_rates(size, snr)
+    potential = evolution.potential_threshold(size, snr)
+    values["potential_rate"] = potential and round(potential, 8)
+    values["large_size_amp_rate"] = snr / (1 + snr) / math.log(4)
+    if given.keys() - {"section_size", "snr", "snr_db"}:
+        target = checked.real_number(target, "the target", 1e-12, 0.4)
+        design, _ = _design({**options, "rate": values["capacity"] / 2})
+        bits = design.sections * math.log2(size)
+        # No code leaves so few errors at a higher rate, by Fano's inequality.
+        least = int(bits * max(0, 1 - target - 1 / math.log2(size)) / values["capacity"])
+        length = evolution.shortest_length(
+            lambda n: checked.build(given | {"length": n}).design,
+            max(least, design.row_blocks),
+            target,
+        )
+        values |= {"sections": design.sections, "allocation": design.allocation, "target": target}
+        values |= {"design_threshold": bits / length, "design_length": length}
+    return Prediction(values, report.thresholds(values))
+
+
+def evolve(*, max_iterations: int | None = None, **options: object) -> Prediction:
+    """Return AMP's state evolution for a design given as to `simulate`.
+
+    With flat powers only the rate matters, so `sections` may then be left out.
+
+    >>> [round(t, 3) for t in evolve(section_size=64, rate=1, snr=15).tau2[:4]]
+    [16.0, 10.46, 7.006, 3.758]
+    """
+    _refuse(options)
+    given = checked.single(options)
+    unsized = given.keys() - {"snr", "snr_db", "ebn0_db", "allocation"} == {"section_size", "rate"}
+    if unsized := unsized and given.get("allocation", "flat") == "flat":
+        uses = Fraction(math.log2(given["section_size"]) / given["rate"])
+        options["sections"] = uses.limit_denominator(10**4).denominator
+    design, values = _design(options)
+    if unsized:
+        values = {name: values[name] for name in values if name not in ("sections", "length")}
+    steps = evolution.MAX_ITERATIONS if max_iterations is None else max_iterations
+    found = evolution.evolve(design, whole_number(steps, "max-iterations", 1, 10**5))
+    values |= _flat_rates(design.section_size, design.snr) | {
+        "iterations": len(found.errors),
+        "settled": found.settled,
+        "section_error_rate": found.section_error_rate,
+        "tau2": found.tau2.tolist(),
+        "psi": found.errors.tolist(),
+    }
+    return Prediction(values, report.evolution(values))
+
+
+def bounds(*, mistakes: int = 1, frame_error_rate: float = 1e-3, **options: object) -> Prediction:
+    """Return upper bounds on the chance that least squares gets `mistakes` sections or more wrong.
+
+    They are for flat powers, averaged over dictionaries, and given as log₁₀. `normal_rate` is the
+    normal approximation to the best rate of any code of this length at `frame_error_rate`.
+
+    >>> found = bounds(sections=4, section_size=16, length=16, snr=15)
+    >>> round(10**found.log10_union_bernoulli, 6)
+    0.002699
+    """
+    _refuse(options, "max_iterations")
+    design, values = _design(options)
+    if design.allocation != "flat" or design.sections > MAX_BOUND_SECTIONS:
+        raise InputError(
+            f"the bounds are for flat powers and at most {MAX_BOUND_SECTIONS} sections"
+        )
+    mistakes = whole_number(mistakes, "mistakes", 1, design.sections)
+    error_rate = checked.real_number(frame_error_rate, "frame-error-rate", 1e-30, 0.5)
+    size = design.sections, design.section_size, design.length, design.snr
+    logs = {
+        "union_gaussian": limits.log_union_bound(*size, "gaussian", mistakes),
+        "union_bernoulli": limits.log_union_bound(*size, "bernoulli", mistakes),
+        "joseph_barron": limits.log_joseph_barron_bound(*size, mistakes),
+    }
+    values |= {f"log10_{name}": value / math.log(10) for name, value in logs.items()} | {
+        "mistakes": mistakes,
+        "capacity": limits.capacity_bits(design.snr),
+        "frame_error_rate": error_rate,
+        "normal_rate": limits.normal_rate_bits(design.snr, design.length, error_rate),
+    }
+    return Prediction(values, report.bounds(values))

@@ -1,0 +1,1 @@
+"""Claims about sparse superposition codes."""

@@ -1,0 +1,51 @@
+"""Monte Carlo evidence: a verdict is given only where confidence intervals separate."""
+
+import math
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+from typing import Any
+
+from symmdl.claims.figures import Curve, Figure
+from symmdl.claims.model import Finding, Request, finding
+from symmdl.numeric.intervals import interval_text
+from symmdl.sparc.design import Design
+from symmdl.sparc.experiment import Experiment
+from symmdl.sparc.runs.point import Point, measure
+
+FALSE_ALARM = 1e-3
+"""The most that the chance can be that any of one claim's intervals misses."""
+
+Interval = tuple[float, float]
+_measure = lru_cache(maxsize=16)(measure)
+
+
+def at_rate(sections: int, size: int, rate: float, snr: float = 15.0, **more: Any) -> Design:
+    return Design(sections, size, round(sections * math.log2(size) / rate), snr, **more)
+
+
+def sample(request: Request, runs: Sequence[tuple[Experiment, int]]) -> list[Point]:
+    """Return a point for each (experiment, frames). They share the false-alarm rate."""
+    miss = FALSE_ALARM / len(runs)
+    return [_measure(experiment, frames, request.seed, miss) for experiment, frames in runs]
+
+
+def below(first: Interval, second: Interval) -> bool | None:
+    """Return whether the first quantity is the smaller, or None if the intervals overlap."""
+    return True if first[1] < second[0] else False if second[1] < first[0] else None
+
+
+def judged(tests: Iterable[bool | None], evidence: str, *figures: Figure) -> Finding:
+    tests = list(tests)
+    holds = False if False in tests else None if None in tests else True
+    remedy = "; the intervals are too wide to decide, so use --thorough" * (holds is None)
+    found = finding(holds, f"{evidence}; false-alarm rate {FALSE_ALARM:g}{remedy}")
+    return Finding(found.verdict, found.evidence, figures=figures)
+
+
+def quoted(point: Point, kind: str) -> str:
+    return f"{point.rate(kind):.3g} {interval_text(point.intervals[kind], 2)}"
+
+
+def curve(label: str, x: Sequence[float], points: Sequence[Point], kind: str) -> Curve:
+    lows, highs = zip(*(point.intervals[kind] for point in points), strict=True)
+    return Curve(label, x, [point.rate(kind) or math.nan for point in points], (lows, highs))

@@ -1,0 +1,66 @@
+"""The closed forms, and the simulator's own numbers against them."""
+
+import math
+from itertools import pairwise
+
+import numpy as np
+import sympy as sp
+
+from symmdl.claims.identities import identity
+from symmdl.claims.model import Finding, Request, finding
+from symmdl.core.formula import Expr
+from symmdl.sparc.design import Design
+from symmdl.sparc.theory import evolution, forms, limits
+from symmdl.symbolic.algebra.samples import Samples
+
+_SNRS = (1, 15, 1000)
+_SECTIONS = 10**5
+# The allocations are steps, whose conditions differ from the continuous ones by about C/L.
+_RELATIVE_ERROR = 1e-4
+
+
+def derived(request: Request, name: str) -> Finding:
+    snr = forms.SNR
+    found, stated, route = {
+        "capacity": (forms.capacity, sp.log(1 + snr) / 2, "h(Y) − h(noise) for a Gaussian input"),
+        "exponential": (forms.exponential_condition, sp.log(1 + snr) / 2, "at every section"),
+        "flat": (forms.flat_threshold, snr / (2 * (1 + snr)), "at the first section"),
+    }[name]
+    if name != "capacity":
+        route = f"given that a section decodes when ν² > 2 ln M, the limit on the rate {route}"
+    points = [{snr: sp.Integer(value), forms.PLACE: sp.Rational(1, 3)} for value in _SNRS]
+    result = identity([(found(), stated)], Samples.at(points))
+    return Finding(result.verdict, f"{route} is {found()}; {result.evidence}")
+
+
+def _bits(form: Expr, snr: float) -> float:
+    return float(form.subs(forms.SNR, snr)) / math.log(2)
+
+
+def _successive_limit(snr: float, allocation: str) -> float:
+    """Return the rate in bits up to which each section in turn has ν² > 2 ln M."""
+    powers = Design(_SECTIONS, 2, 1, snr, allocation).powers
+    interference = 1 + np.cumsum(powers[::-1])[::-1]
+    return float((_SECTIONS * powers / interference).min()) / math.log(4)
+
+
+def match(request: Request) -> Finding:
+    error = max(
+        abs(found / _bits(form, snr) - 1)
+        for snr in _SNRS
+        for found, form in (
+            (limits.capacity_bits(snr), forms.capacity()),
+            (_successive_limit(snr, "exponential"), forms.exponential_condition()),
+            (_successive_limit(snr, "flat"), forms.flat_threshold()),
+        )
+    )
+    exponents = (6, 9, 16, 32)
+    rates = [evolution.amp_threshold(2**k, 15) or math.nan for k in exponents]
+    limit = _bits(forms.flat_threshold(), 15)
+    listed = ", ".join(f"{rate:.3f} at M = 2^{k}" for rate, k in zip(rates, exponents, strict=True))
+    return finding(
+        error < _RELATIVE_ERROR and all(a > b for a, b in pairwise([*rates, limit])),
+        f"capacity and the limits of flat and exponential powers at L = {_SECTIONS} differ from "
+        f"the forms by a relative {error:.1e} at snr = {_SNRS}; at snr = 15 the flat threshold is "
+        f"{listed}, against {limit:.3f} in the limit",
+    )

@@ -1,0 +1,84 @@
+"""Documents for thresholds, state evolution and bounds."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+from symmdl.claims.figures import Curve, Figure, Panel
+from symmdl.report.document import Document, Paragraph, Table
+from symmdl.report.sparc import phrase
+
+_DESIGN = ("sections", "section_size", "length", "rate", "snr", "allocation")
+_DESIGN += ("decay", "cutoff", "blocks", "design_rate", "coupling_width", "coupling_length")
+_WAVE_CURVES = 7
+# State evolution drops mean square errors below 1e-18, which shows in rates far below that.
+_LEAST_RATE = 1e-100
+
+
+def thresholds(values: Mapping[str, Any]) -> Document:
+    names = {
+        "capacity": "capacity",
+        "potential_rate": "potential threshold, which coupling approaches",
+        "amp_rate": "AMP threshold with flat powers",
+        "large_size_amp_rate": "its limit for large M",
+    }
+    rows = [
+        (text, "no phase transition" if values[name] is None else f"{values[name]:.6f}")
+        for name, text in names.items()
+    ]
+    if "design_threshold" in values:
+        text = f"this design, up to a section error rate of {values['target']:g}"
+        rows.append(
+            (f"{text} (n = {values['design_length']})", f"{values['design_threshold']:.6f}")
+        )
+    table = Table("thresholds", ("rate", "bits per channel use"), rows, phrase(values, _DESIGN))
+    return Document("Thresholds", [table])
+
+
+def evolution(values: Mapping[str, Any]) -> Document:
+    tau2, psi, rate = values["tau2"], values["psi"], values["section_error_rate"]
+    means = [1.0, *(sum(row) / len(row) for row in psi)]
+    rows = [(str(t), f"{x:.6f}", f"{abs(means[t]):.6f}") for t, x in enumerate(tau2)]
+    curve = Curve("", list(range(len(tau2))), tau2)
+    panels = [Panel("Noise variance", "iteration", "τ²", [curve])]
+    if (blocks := len(psi[0])) > 1:
+        steps = range(0, len(psi), math.ceil(len(psi) / _WAVE_CURVES))
+        wave = [Curve(f"iteration {t + 1}", list(range(1, blocks + 1)), psi[t]) for t in steps]
+        panels.append(Panel("Decoding wave", "column block", "ψ", wave))
+    ending = "settles" if values["settled"] else "has not settled"
+    text = (
+        f"{phrase(values, _DESIGN)}. It {ending} after {values['iterations']} iterations, with a "
+        f"section error rate {f'of {rate:.4g}' if rate > _LEAST_RATE else 'below 1e-100'}. "
+        f"Capacity is {values['capacity']:.5g} bits. ψ is the fraction of the power unexplained."
+    )
+    table = Table("evolution", ("iteration", "mean τ²" if blocks > 1 else "τ²", "ψ"), rows)
+    figure = Figure("evolution", "State evolution.", panels)
+    return Document("State evolution", [Paragraph(text), table, figure])
+
+
+def bounds(values: Mapping[str, Any]) -> Document:
+    names = {
+        "union_gaussian": ("Gaussian", "union"),
+        "joseph_barron": ("Gaussian", "Joseph–Barron"),
+        "union_bernoulli": ("Bernoulli", "union"),
+    }
+    rows = [(*cells, _rounded_up(values[f"log10_{name}"])) for name, cells in names.items()]
+    caption = (
+        f"The chance that least squares gets {values['mistakes']} or more sections wrong, "
+        f"at {phrase(values, _DESIGN)}."
+    )
+    text = (
+        f"Capacity is {values['capacity']:.5g} bits. By the normal approximation, the best code of "
+        f"this length carries about {values['normal_rate']:.3g} bits at a frame error rate of "
+        f"{values['frame_error_rate']:g}."
+    )
+    table = Table("bounds", ("dictionary", "bound", "at most"), rows, caption)
+    return Document("Least-squares bounds", [table, Paragraph(text)])
+
+
+def _rounded_up(log10: float) -> str:
+    if log10 >= 0:
+        return "1 (vacuous)"
+    exponent = math.floor(log10)
+    digits = math.ceil(10 ** (log10 - exponent + 2))
+    return f"1.00e{exponent + 1}" if digits == 1000 else f"{digits / 100:.2f}e{exponent}"

@@ -1,0 +1,28 @@
+"""Sparse superposition codes for the Gaussian channel: codes, simulation, theory and sweeps."""
+
+from importlib import import_module
+from typing import Any
+
+# The public functions return reports, which lie above this package, so they load on first use.
+_HOMES = {
+    "Code": "sparc.codec",
+    "awgn": "sparc.codec",
+    "bounds": "api.sparc.theory",
+    "code": "api.sparc.options",
+    "evolve": "api.sparc.theory",
+    "merge": "api.sparc.sweeps",
+    "plot": "api.sparc.sweeps",
+    "simulate": "api.sparc.simulation",
+    "sweep": "api.sparc.sweeps",
+    "threshold": "api.sparc.theory",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'symmdl.sparc' has no attribute {name!r}")
+    return getattr(import_module(f"symmdl.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return list(_HOMES)

@@ -1,0 +1,1 @@
+"""Decoders. Each sees only the received words and the dictionary."""

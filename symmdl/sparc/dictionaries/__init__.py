@@ -1,0 +1,1 @@
+"""Dictionaries: the matrices whose columns are superposed."""

@@ -1,0 +1,133 @@
+"""What a decoder may ask of a dictionary."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any, Protocol
+
+import numpy as np
+
+from symmdl.sparc.design import Design
+
+# A NumPy array, or a CuPy array on a GPU. The first axis runs over a batch of frames.
+Array = Any
+# Softmax weights are kept above e^−40, so that their squares are never subnormal.
+LEAST_EXPONENT = -40.0
+
+
+class Dictionary(ABC):
+    """The matrix A of each frame in a batch, with AMP's current estimate of each β."""
+
+    def __init__(self, design: Design, xp: Any = np) -> None:
+        self.design, self.xp = design, xp
+        self.amplitudes = xp.asarray(design.amplitudes, dtype=xp.float32)
+
+    @abstractmethod
+    def times(self, beta: Array) -> Array:
+        """Return Aβ, frames × n, for β of shape frames × L × M."""
+
+    @abstractmethod
+    def transposed(self, z: Array) -> Array:
+        """Return Aᵀz, frames × L × M."""
+
+    @abstractmethod
+    def columns(self) -> Array:
+        """Return Aᵀ in full, dictionaries × LM × n."""
+
+    def codewords(self, messages: Array) -> Array:
+        """Return Aβ for the column chosen in each section."""
+        chosen = messages[:, :, None] == self.xp.arange(self.design.section_size)
+        return self.times(chosen * self.amplitudes[:, None])
+
+    def start(self, frames: int) -> None:
+        """Set the estimates to zero."""
+        shape = (frames, self.design.sections, self.design.section_size)
+        self._beta = self.xp.zeros(shape, self.xp.float32)
+
+    def refine(self, z: Array, precision: Array) -> tuple[Array, Array]:
+        """Replace β_l by c_l softmax(c_l (precision·β + Aᵀz)_l), where c_l² = nP_l.
+
+        Return Aβ, and Σ_l (c_l² − |β_l|²). That and `precision` have a value per column block.
+        """
+        xp, edges = self.xp, self.design.section_edges
+        block = xp.asarray(np.repeat(np.arange(len(edges) - 1), np.diff(edges)))
+        self._beta *= precision[:, block, None]
+        self._beta += self.transposed(z)
+        posterior_mean(self._beta, self.amplitudes, xp)
+        doubt = self.amplitudes**2 - xp.einsum("flm,flm->fl", self._beta, self._beta)
+        return self.times(self._beta), block_sums(doubt, edges, xp)
+
+    def retire(self, finished: Array) -> Array:
+        """Drop the frames marked in `finished`, and return their most likely columns."""
+        choices = self._beta[finished].argmax(axis=2)
+        self._beta = self._beta[~finished]
+        return choices
+
+
+def posterior_mean(evidence: Array, amplitudes: Array, xp: Any = np) -> Array:
+    """Overwrite s/τ² with c·softmax(c·s/τ²), section by section, and return it."""
+    evidence -= evidence.max(axis=2, keepdims=True)
+    evidence *= amplitudes[:, None]
+    xp.exp(xp.maximum(evidence, LEAST_EXPONENT, out=evidence), out=evidence)
+    evidence *= (amplitudes / xp.einsum("flm->fl", evidence))[:, :, None]
+    return evidence
+
+
+def block_sums(values: Array, edges: np.ndarray, xp: Any) -> Array:
+    """Return each row's sums between consecutive edges, in float64."""
+    if len(edges) == 2:
+        return values.sum(axis=1, keepdims=True).astype(xp.float64)
+    return xp.add.reduceat(values, edges[:-1].tolist(), axis=1, dtype=xp.float64)
+
+
+def random_bytes(rng: Any, shape: tuple[int, ...]) -> Array:
+    size = math.prod(shape)
+    if isinstance(rng, np.random.Generator):
+        words = rng.bit_generator.random_raw(-(-size // 8))
+    else:
+        words = rng.integers(0, 2**32, -(-size // 4), dtype=np.int64).astype(np.uint32)
+    return words.view(np.uint8)[:size].reshape(shape)
+
+
+class Block(Protocol):
+    """A matrix of independent entries with mean 0 and variance 1."""
+
+    def times(self, v: Array) -> Array: ...
+    def transposed(self, u: Array) -> Array: ...
+    def columns(self) -> Array: ...
+    def keep(self, frames: Array) -> None: ...
+
+
+class Independent(Dictionary):
+    """A dictionary of independent entries: one scaled `Block` for each band of the design."""
+
+    def __init__(self, design: Design, blocks: Sequence[Block], xp: Any = np) -> None:
+        super().__init__(design, xp)
+        self.bands = [
+            (block, rows, sections, (rows.stop - rows.start) ** -0.5)
+            for block, (rows, sections) in zip(blocks, design.bands, strict=True)
+        ]
+
+    def times(self, beta: Array) -> Array:
+        result = self.xp.zeros((len(beta), self.design.length), self.xp.float32)
+        for block, rows, sections, scale in self.bands:
+            result[:, rows] += scale * block.times(beta[:, sections].reshape(len(beta), -1))
+        return result
+
+    def transposed(self, z: Array) -> Array:
+        parts = [block.transposed(scale * z[:, rows]) for block, rows, _, scale in self.bands]
+        whole = parts[0] if len(parts) == 1 else self.xp.concatenate(parts, axis=1)
+        return whole.reshape(len(z), self.design.sections, -1)
+
+    def columns(self) -> Array:
+        length = self.design.length
+        parts = [
+            np.pad(scale * block.columns(), ((0, 0), (0, 0), (rows.start, length - rows.stop)))
+            for block, rows, _, scale in self.bands
+        ]
+        return np.concatenate(parts, axis=1)
+
+    def retire(self, finished: Array) -> Array:
+        for block, *_ in self.bands:
+            block.keep(~finished)
+        return super().retire(finished)

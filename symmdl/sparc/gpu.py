@@ -1,0 +1,48 @@
+"""Find the GPU. CuPy holds the arrays and Numba compiles the kernels."""
+
+import os
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from symmdl.core.errors import InputError
+from symmdl.sparc import cost
+from symmdl.sparc.dictionaries.hadamard import tiling
+from symmdl.sparc.experiment import Experiment
+
+# A transform must fit in a block's shared memory.
+LONGEST_TRANSFORM = 8192
+
+
+def interpreted() -> bool:
+    """Whether Numba runs the kernels in its simulator, on the processor and on NumPy arrays."""
+    return os.environ.get("NUMBA_ENABLE_CUDASIM") == "1"
+
+
+@cache
+def array_module() -> Any:
+    if interpreted():
+        return np
+    remedy = "use the device cpu, or an NVIDIA GPU with symmdl's gpu extra installed"
+    try:
+        import cupy  # pyright: ignore[reportMissingImports]
+
+        cupy.zeros(1)
+    except (ImportError, RuntimeError) as error:
+        reason = str(error).strip().splitlines()[0]
+        raise InputError(f"no CUDA GPU can be used here ({reason}); {remedy}") from None
+    return cupy
+
+
+def require(experiment: Experiment) -> None:
+    """Refuse an experiment that this machine's GPU cannot run."""
+    design, xp = experiment.design, array_module()
+    if experiment.dictionary == "hadamard" and len(tiling(design).shuffle) > LONGEST_TRANSFORM:
+        raise InputError(
+            f"on a GPU, M is at most {LONGEST_TRANSFORM} and a column block has at most "
+            f"{8 * LONGEST_TRANSFORM} rows; use the device cpu, or couple the code"
+        )
+    need = cost.chunk_frames(experiment) * cost.frame_bytes(experiment)
+    room = cost.memory_bytes() if xp is np else xp.cuda.Device().mem_info[1]
+    cost.require_memory(need, "use the device cpu, or a smaller code", room)

@@ -1,0 +1,1 @@
+"""Monte Carlo runs: frames, batches, workers and the file that keeps their counts."""

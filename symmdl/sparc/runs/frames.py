@@ -1,0 +1,170 @@
+"""Send frames through a code and count the errors.
+
+An experiment and a seed fix an endless stream of frames, drawn in chunks. Any stretch of it gives
+the same counts in whichever process, and in whatever company, it is run.
+"""
+
+import ctypes
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from symmdl.numeric.intervals import Sample
+from symmdl.sparc.cost import chunk_frames
+from symmdl.sparc.decoders import amp
+from symmdl.sparc.design import Design
+from symmdl.sparc.dictionaries.base import Array, Dictionary
+from symmdl.sparc.experiment import Experiment
+
+
+class Counts(NamedTuple):
+    """Sums over frames. The squares are of each dictionary's total, and measure the clustering."""
+
+    frames: int = 0
+    frame_errors: int = 0
+    section_errors: int = 0
+    bit_errors: int = 0
+    erased_sections: int = 0
+    iterations: int = 0
+    dictionaries: int = 0
+    frame_squares: int = 0
+    section_squares: int = 0
+    bit_squares: int = 0
+    seconds: float = 0.0
+
+    def plus(self, other: "Counts") -> "Counts":
+        return Counts._make(a + b for a, b in zip(self, other, strict=True))
+
+    def samples(self, experiment: Experiment) -> dict[str, Sample]:
+        """Return the frame, section and bit errors; the last only if M is a power of two."""
+        design = experiment.design
+        kinds = {
+            "frame": (1, self.frame_errors, self.frame_squares),
+            "section": (design.sections, self.section_errors, self.section_squares),
+            "bit": (
+                design.sections * (design.section_bits or 0),
+                self.bit_errors,
+                self.bit_squares,
+            ),
+        }
+        shared = experiment.frames_per_dictionary
+        return {
+            name: Sample(self.dictionaries, shared * size, self.frames * size, errors, squares)
+            for name, (size, errors, squares) in kinds.items()
+            if size
+        }
+
+
+def count(experiment: Experiment, seed: int, start: int, stop: int) -> Counts:
+    """Return the counts of frames `start` to `stop` − 1."""
+    warm_up(experiment)
+    began, size = time.perf_counter(), chunk_frames(experiment)
+    shared, first = experiment.frames_per_dictionary, start // size
+    # Once glibc has freed one large block it recycles smaller ones, instead of mapping new pages
+    # for each temporary array. That saves a third of the time with Gaussian dictionaries.
+    np.empty(30 * 2**20, np.uint8)
+    with _one_blas_thread():
+        chunks = [_scores(experiment, seed, index) for index in range(first, -(-stop // size))]
+    scores = np.concatenate(chunks, axis=1)
+
+    def before(frame: int) -> list[int]:
+        head = scores[:, : frame - first * size]
+        totals = np.add.reduceat(head[:3], np.arange(0, head.shape[1], shared), axis=1)
+        squares = [sum(x * x for x in row) for row in totals.tolist()]
+        return [head.shape[1], *head.sum(axis=1).tolist(), totals.shape[1], *squares]
+
+    sums = [b - a for a, b in zip(before(start), before(stop), strict=True)]
+    return Counts._make([*sums, round(time.perf_counter() - began, 6)])
+
+
+def warm_up(experiment: Experiment) -> None:
+    """Compile or load the kernels, so that no batch is charged for it and forks inherit them."""
+    _run_tiny(experiment.dictionary, experiment.decoder, experiment.device)
+
+
+@cache
+def _run_tiny(dictionary: str, decoder: str, device: str) -> None:
+    if device == "cpu":
+        _scores(Experiment(Design(2, 2, 4, 15.0), dictionary, decoder, max_iterations=2), 0, 0)
+
+
+def transmit(experiment: Experiment, seed: int, chunk: int) -> tuple[Dictionary, Array, Array, Any]:
+    """Return a chunk's dictionaries, messages, received words and random generator."""
+    design, frames = experiment.design, chunk_frames(experiment)
+    entropy = np.random.SeedSequence(seed, spawn_key=(int(experiment.key[1:], 16), chunk))
+    if experiment.device == "cuda":
+        from symmdl.sparc.gpu import array_module
+
+        xp = array_module()
+        rng = xp.random.default_rng(int(entropy.generate_state(1, np.uint64)[0]))
+    else:
+        xp, rng = np, np.random.Generator(np.random.SFC64(entropy))
+    dictionary = experiment.draw(frames, rng, xp)
+    messages = rng.integers(0, design.section_size, (frames, design.sections))
+    noise = rng.standard_normal((frames, design.length), dtype=xp.float32)
+    return dictionary, messages, dictionary.codewords(messages) + noise, rng
+
+
+def _scores(experiment: Experiment, seed: int, chunk: int) -> np.ndarray:
+    """Return each frame's frame, section and bit errors, erasures and iterations, as rows."""
+    dictionary, messages, y, rng = transmit(experiment, seed, chunk)
+    choices, iterations, erased = experiment.decode(dictionary, y, rng)
+    xp, flips = dictionary.xp, choices ^ messages
+    erased = xp.zeros(flips.shape, bool) if erased is None else erased
+    sections = ((flips != 0) | erased).sum(axis=1)
+    bits = xp.zeros_like(sections)
+    if sections.any():
+        for bit in range(experiment.design.section_bits or 0):
+            bits += (flips >> bit & 1).sum(axis=1)
+    scores = xp.stack([xp.sign(sections), sections, bits, erased.sum(axis=1), iterations])
+    return scores if xp is np else scores.get()
+
+
+def trajectories(experiment: Experiment, seed: int, frames: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return AMP's φ and unexplained fraction of power, each as frames × iterations × blocks.
+
+    A frame that has stopped keeps its last values.
+    """
+    design, size = experiment.design, chunk_frames(experiment)
+    chunks, steps = -(-frames // size), experiment.max_iterations
+    variances = np.empty((chunks, size, steps, design.row_blocks))
+    errors = np.empty((chunks, size, steps, design.coupling_length))
+    energy = np.add.reduceat(design.amplitudes**2, design.section_edges[:-1])
+    for chunk in range(chunks):
+        dictionary, _, y, _ = transmit(experiment, seed, chunk)
+        seen: list[tuple[Array, ...]] = []
+        with _one_blas_thread():
+            amp.decode(dictionary, y, steps, lambda *state, seen=seen: seen.append(state))
+        for step, (live, phi, doubt) in enumerate(seen):
+            variances[chunk, live, step:] = phi[:, None]
+            errors[chunk, live, step:] = (doubt / energy)[:, None]
+    return np.concatenate(variances)[:frames], np.concatenate(errors)[:frames]
+
+
+@cache
+def _openblas() -> tuple[Any, Any] | None:
+    """Return the functions that get and set the thread count of NumPy's OpenBLAS."""
+    library = ctypes.CDLL(np._core._multiarray_umath.__file__)  # type: ignore
+    for name in ("scipy_openblas_{}_num_threads64_", "openblas_{}_num_threads"):
+        if hasattr(library, name.format("get")):
+            return library[name.format("get")], library[name.format("set")]
+    return None
+
+
+@contextmanager
+def _one_blas_thread() -> Iterator[None]:
+    """Threads would compete with the other workers, and change the order of sums."""
+    get, put = _openblas() or (lambda: 1, None)
+    threads = get()
+    if put is None or threads == 1:
+        yield
+        return
+    put(1)
+    try:
+        yield
+    finally:
+        put(threads)

@@ -1,0 +1,63 @@
+"""An experiment's error rates, with their intervals."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from symmdl.sparc.experiment import Experiment
+from symmdl.sparc.runs import batches, pools
+from symmdl.sparc.runs.frames import Counts
+from symmdl.sparc.theory.limits import capacity_bits
+
+KINDS = ("section", "bit", "frame")
+
+
+@dataclass(frozen=True)
+class Point:
+    experiment: Experiment
+    seeds: tuple[int, ...]
+    counts: Counts
+    miss: float = 0.05
+    """The most that the chance can be that an interval misses its rate."""
+    sequential: bool = False
+    """Whether the number of frames may have depended on the results."""
+
+    def rate(self, kind: str) -> float:
+        return self.counts.samples(self.experiment)[kind].rate
+
+    @cached_property
+    def intervals(self) -> dict[str, tuple[float, float]]:
+        return {
+            kind: sample.interval(self.miss, sequential=self.sequential)
+            for kind, sample in self.counts.samples(self.experiment).items()
+        }
+
+    def data(self) -> dict[str, Any]:
+        design, counts = self.experiment.design, self.counts
+        data = self.experiment.describe() | {"seeds": self.seeds, "frames": counts.frames}
+        samples = counts.samples(self.experiment)
+        for kind in KINDS:
+            sample = samples.get(kind)
+            data |= {
+                f"{kind}_errors": sample and sample.errors,
+                f"{kind}_error_rate": sample and sample.rate,
+                f"{kind}_error_interval": self.intervals.get(kind),
+                f"{kind}_standard_error": sample.standard_error
+                if sample and sample.errors
+                else None,
+            }
+        return data | {
+            "confidence": 1 - self.miss,
+            "erased_sections": counts.erased_sections,
+            "dictionaries": counts.dictionaries,
+            "mean_iterations": counts.iterations / counts.frames,
+            "capacity": capacity_bits(design.snr),
+        }
+
+
+def measure(experiment: Experiment, frames: int, seed: int, miss: float, workers: int = 1) -> Point:
+    """Return the error rates of a fixed number of frames."""
+    stream = batches.Stream(experiment, seed)
+    with pools.local(workers) as pool:
+        batches.run([stream], batches.Budget(frames), pool, lambda _: None)
+    return Point(experiment, (seed,), stream.total, miss)

@@ -1,0 +1,232 @@
+"""Vectors of eight float32 for Numba kernels.
+
+LLVM maps them to the machine's registers. Spelling them out makes the kernels' speed independent
+of the auto-vectoriser, and fixes the order of every sum. Offsets count whole vectors from the
+start of a contiguous array, and are not checked.
+"""
+
+import math
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numba
+import numpy as np
+from llvmlite import ir
+from numba.core import cgutils, types
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+LANES = 8
+# Powers of two below this are raised to it, so that their squares are never subnormal.
+LEAST_EXPONENT = -58.0
+
+_FLOATS = ir.VectorType(ir.FloatType(), LANES)
+_INTEGERS = ir.VectorType(ir.IntType(32), LANES)
+
+
+def kernel(function: Callable[..., Any]) -> Any:
+    """Compile on first call, with a disk cache if there is anywhere to keep one."""
+    options: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+    try:
+        return numba.njit(cache=True, **options)(function)
+    except RuntimeError:
+        return numba.njit(**options)(function)
+
+
+def part(function: Callable[..., Any]) -> Any:
+    """Compile a function that only kernels call."""
+    options: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    return numba.njit(error_model="numpy", **options)(function)
+
+
+class _Vector(types.Type):
+    def __init__(self) -> None:
+        super().__init__("Float32x8")
+
+
+_VECTOR = _Vector()
+
+
+@register_model(_Vector)
+class _Model(models.PrimitiveModel):
+    def __init__(self, manager: Any, kind: Any) -> None:
+        super().__init__(manager, kind, _FLOATS)
+
+
+def _instruction(result: Any) -> Callable[[Callable[..., Any]], Any]:
+    """Turn a function (builder, *values) that emits LLVM code into one that kernels can call."""
+
+    def define(emit: Callable[..., Any]) -> Any:
+        def typed(_: Any, *kinds: Any) -> Any:
+            def generate(context: Any, builder: Any, signature: Any, packed: Any) -> Any:
+                values = [
+                    context.make_array(kind)(context, builder, value).data
+                    if isinstance(kind, types.Array)
+                    else value
+                    for kind, value in zip(
+                        kinds, cgutils.unpack_tuple(builder, packed[0]), strict=True
+                    )
+                ]
+                return emit(builder, *values) or context.get_dummy_value()
+
+            return result(types.StarArgTuple.from_types(kinds)), generate
+
+        return intrinsic(typed)
+
+    return define
+
+
+def _address(builder: Any, data: Any, offset: Any) -> Any:
+    if offset.type.width < 64:
+        offset = builder.zext(offset, ir.IntType(64))
+    return builder.gep(builder.bitcast(data, _FLOATS.as_pointer()), [offset], source_etype=_FLOATS)
+
+
+def _read(builder: Any, data: Any, offset: Any) -> Any:
+    return builder.load(_address(builder, data, offset), align=4, typ=_FLOATS)
+
+
+def _write(builder: Any, data: Any, offset: Any, value: Any) -> None:
+    builder.store(value, _address(builder, data, offset), align=4)
+
+
+def _constant(value: float) -> Any:
+    return ir.Constant(_FLOATS, [float(np.float32(value))] * LANES)
+
+
+def _whole(value: int) -> Any:
+    return ir.Constant(_INTEGERS, [value] * LANES)
+
+
+def _call(builder: Any, name: str, *values: Any) -> Any:
+    kind, name = ir.FunctionType(_FLOATS, [_FLOATS] * len(values)), f"llvm.{name}.v{LANES}f32"
+    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), values)
+
+
+def _fused(builder: Any, a: Any, b: Any, c: Any) -> Any:
+    return _call(builder, "fmuladd", a, b, c)
+
+
+def _approximate(builder: Any, function: Any, degree: int, ends: Any, x: Any) -> Any:
+    """Evaluate the Chebyshev interpolant of a function on an interval."""
+    series = np.polynomial.Chebyshev.interpolate(function, degree, ends)
+    *lower, leading = series.convert(kind=np.polynomial.Polynomial).coef
+    value = _constant(leading)
+    for coefficient in reversed(lower):
+        value = _fused(builder, value, x, _constant(coefficient))
+    return value
+
+
+def _choose(builder: Any, a: Any, b: Any, if_greater: Any, otherwise: Any) -> Any:
+    return builder.select(builder.fcmp_ordered(">", a, b), if_greater, otherwise)
+
+
+load = _instruction(_VECTOR)(_read)
+store = _instruction(types.none)(_write)
+multiply_add = _instruction(_VECTOR)(_fused)
+where_greater = _instruction(_VECTOR)(_choose)
+
+
+@_instruction(_VECTOR)
+def splat(builder: Any, number: Any) -> Any:
+    """Return a number in every lane."""
+    if isinstance(number.type, ir.IntType):
+        number = builder.sitofp(number, ir.FloatType())
+    elif isinstance(number.type, ir.DoubleType):
+        number = builder.fptrunc(number, ir.FloatType())
+    first = builder.insert_element(_constant(0), number, ir.IntType(32)(0))
+    return builder.shuffle_vector(first, first, _whole(0))
+
+
+@_instruction(types.float32)
+def total(builder: Any, value: Any) -> Any:
+    """Return the sum of the lanes."""
+    for step in (4, 2, 1):
+        order = ir.Constant(_INTEGERS, [lane ^ step for lane in range(LANES)])
+        value = builder.fadd(value, builder.shuffle_vector(value, value, order))
+    return builder.extract_element(value, ir.IntType(32)(0))
+
+
+@_instruction(_VECTOR)
+def exp2(builder: Any, x: Any) -> Any:
+    """Return 2^x for x ≤ 0, to a relative error of 3e-7."""
+    least, rounder = _constant(LEAST_EXPONENT), _constant(1.5 * 2**23)
+    x = _choose(builder, x, least, x, least)
+    shifted = builder.fadd(x, rounder)  # its low bits are now the nearest integer
+    fraction = builder.fsub(x, builder.fsub(shifted, rounder))
+    value = _approximate(builder, np.exp2, 5, (-0.5, 0.5), fraction)
+    exponent = builder.shl(builder.bitcast(shifted, _INTEGERS), _whole(23))
+    return builder.bitcast(builder.add(builder.bitcast(value, _INTEGERS), exponent), _FLOATS)
+
+
+@_instruction(types.none)
+def box_muller(builder: Any, data: Any, offset: Any) -> None:
+    """Turn the two vectors of random bits at `offset` into standard normal numbers, in place."""
+    places = offset, builder.add(offset, offset.type(1))
+    first, second = (builder.bitcast(_read(builder, data, place), _INTEGERS) for place in places)
+    # The uniform number is 2^(power − 32)·(1 + excess), with 1 + excess within a factor √2 of 1.
+    bits = builder.bitcast(builder.uitofp(builder.or_(first, _whole(1)), _FLOATS), _INTEGERS)
+    power = builder.ashr(builder.sub(bits, _whole(0x3F3504F3)), _whole(23))
+    mantissa = builder.bitcast(builder.sub(bits, builder.shl(power, _whole(23))), _FLOATS)
+    excess = builder.fsub(mantissa, _constant(1))
+    slope = _approximate(builder, lambda x: -2 * np.log1p(x) / x, 8, (-0.293, 0.415), excess)
+    halvings = builder.sitofp(builder.sub(_whole(32), power), _FLOATS)
+    square = _fused(builder, halvings, _constant(np.log(4)), builder.fmul(slope, excess))
+    radius = _call(builder, "sqrt", square)
+    half = builder.fmul(builder.sitofp(second, _FLOATS), _constant(np.pi / 2**32))
+    small, ends = builder.fmul(half, half), (0, np.pi**2 / 4)
+    sine = builder.fmul(
+        half, _approximate(builder, lambda x: np.sinc(x**0.5 / np.pi), 4, ends, small)
+    )
+    cosine = _approximate(builder, lambda x: np.cos(x**0.5), 4, ends, small)
+    twice = builder.fmul(builder.fadd(radius, radius), sine)
+    _write(builder, data, places[0], builder.fsub(radius, builder.fmul(twice, sine)))
+    _write(builder, data, places[1], builder.fmul(twice, cosine))
+
+
+def _butterflies(radix: int) -> Any:
+    """Return (array, size, stride) → one in-place pass of Hadamard transforms of order `radix`."""
+
+    @_instruction(types.none)
+    def one_pass(builder: Any, data: Any, size: Any, stride: Any) -> None:
+        span, whole = builder.mul(stride, stride.type(radix)), stride.type
+        with (
+            cgutils.for_range_slice(builder, whole(0), size, span) as (base, _),
+            cgutils.for_range(builder, stride) as inner,
+        ):
+            first = builder.add(base, inner.index)
+            places = [builder.add(first, builder.mul(stride, whole(k))) for k in range(radix)]
+            x = [_read(builder, data, place) for place in places]
+            for bit in (1 << level for level in range(radix.bit_length() - 1)):
+                x = [
+                    builder.fsub(x[k ^ bit], x[k]) if k & bit else builder.fadd(x[k], x[k ^ bit])
+                    for k in range(radix)
+                ]
+            for place, value in zip(places, x, strict=True):
+                _write(builder, data, place, value)
+
+    return one_pass
+
+
+butterflies2, butterflies4, butterflies8 = map(_butterflies, (2, 4, 8))
+
+
+def _arithmetic(operation: Any, name: str) -> None:
+    type_callable(operation)(lambda _: lambda a, b: _VECTOR if a == b == _VECTOR else None)
+    lower_builtin(operation, _VECTOR, _VECTOR)(
+        lambda _, builder, __, values: getattr(builder, name)(*values)
+    )
+
+
+_arithmetic(operator.add, "fadd")
+_arithmetic(operator.sub, "fsub")
+_arithmetic(operator.mul, "fmul")
+_arithmetic(operator.truediv, "fdiv")
+
+
+def aligned(*shape: int) -> np.ndarray:
+    """Return float32 zeros that start on a cache line."""
+    size = math.prod(shape)
+    spare = np.zeros(size + 16, np.float32)
+    skip = -spare.ctypes.data % 64 // 4
+    return spare[skip : skip + size].reshape(shape)

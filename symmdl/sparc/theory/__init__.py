@@ -1,0 +1,1 @@
+"""What theory predicts, computed without simulation."""

@@ -1,0 +1,123 @@
+"""State evolution: what AMP does as L → ∞ at a fixed M, and the rates at which it succeeds."""
+
+import math
+from bisect import bisect_left
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from symmdl.sparc.design import Design
+from symmdl.sparc.theory import section
+
+MAX_ITERATIONS = 5000
+_SETTLED = 1e-10
+_GRID = 4000
+
+
+@dataclass(frozen=True)
+class Evolution:
+    variances: np.ndarray
+    """φ before each iteration and after the last, by row block. Without coupling it is τ²."""
+    errors: np.ndarray
+    """The fraction of each column block's power that is unexplained after each iteration."""
+    section_error_rate: float
+    settled: bool
+
+    @property
+    def tau2(self) -> np.ndarray:
+        return self.variances.mean(axis=1)
+
+
+def evolve(design: Design, max_iterations: int = MAX_ITERATIONS) -> Evolution:
+    r"""Iterate $φ_r = 1 + \sum_l σ^2_{rl}\,nP_l\,m(ν_l)$, $ν_l^2 = nP_l \sum_i σ^2_{il}/φ_i$.
+
+    σ² is the variance of the dictionary's entries, and m is `section.mmse`.
+    """
+    size, heights = design.section_size, np.diff(design.row_edges)
+    block = np.repeat(np.arange(design.coupling_length), np.diff(design.section_edges))
+    # Neighbouring sections of equal power in one block evolve alike.
+    firsts = np.flatnonzero(np.diff(design.powers, prepend=-1) != 0)
+    firsts = np.union1d(firsts, design.section_edges[:-1])
+    counts, block = np.diff(firsts, append=design.sections), block[firsts]
+    energy = design.length * design.powers[firsts]
+    whole = np.bincount(block, counts * energy)
+    variances, errors, settled = [1 + design.variances @ whole], [], False
+    while True:
+        nu = np.sqrt(energy * ((heights / variances[-1]) @ design.variances)[block])
+        doubt = np.bincount(block, counts * energy * section.mmse_curve(size, nu))
+        errors.append(doubt / whole)
+        variances.append(1 + design.variances @ doubt)
+        settled = bool(np.abs(variances[-1] / variances[-2] - 1).max() <= _SETTLED)
+        if settled or len(errors) == max_iterations:
+            rate = float(counts @ section.error_rate(size, nu)) / design.sections
+            return Evolution(np.array(variances), np.array(errors), rate, settled)
+
+
+def shortest_length(design_at: Callable[[int], Design], least: int, target: float) -> int:
+    """Return the length, from `least` on, at which the predicted error rate falls to `target`."""
+
+    def decodes(length: int) -> bool:
+        return evolve(design_at(length)).section_error_rate <= target
+
+    most = least
+    while not decodes(most):
+        least, most = most + 1, 2 * most
+    return least + bisect_left(range(least, most), True, key=decodes)
+
+
+def amp_threshold(size: int, snr: float) -> float | None:
+    """Return the rate in bits up to which AMP succeeds with flat powers.
+
+    State evolution is at rest where the load ν²(1/snr + m(ν)) equals log₂M/R, so AMP passes while
+    that exceeds the load's first peak. With no peak there is no phase transition, and no threshold.
+    """
+    peak = _first_peak(size, snr)
+    return None if peak is None else math.log2(size) / _load(size, snr, peak)
+
+
+def potential_threshold(size: int, snr: float) -> float | None:
+    """Return the rate in bits that coupled codes approach, if there is a phase transition.
+
+    There ∫ (load − log₂M/R) d ln ν vanishes between the outer points of rest.
+    """
+    from scipy.optimize import brentq
+
+    if (peak := _first_peak(size, snr)) is None:
+        return None
+    end = section.certain_from(size)
+    grid = np.linspace(peak, end, _GRID)
+    trough = float(grid[_loads(size, snr, grid).argmin()])
+    nodes, weights = np.polynomial.legendre.leggauss(200)
+
+    def root(function: Callable[[float], float], low: float, high: float) -> float:
+        return float(brentq(function, low, high, xtol=1e-13))  # type: ignore
+
+    def area(level: float) -> float:
+        low, high = (
+            root(lambda nu: _load(size, snr, nu) - level, *ends)
+            for ends in ((0, peak), (trough, max(trough, math.sqrt(level * snr)) + 1))
+        )
+        half = (min(high, end) - low) / 2
+        nu = low + half * (1 + nodes)
+        doubt = half * float(weights @ (nu * section.mmse_curve(size, nu)))
+        return doubt + (high * high - low * low) / (2 * snr) - level * math.log(high / low)
+
+    return math.log2(size) / root(area, _load(size, snr, trough), _load(size, snr, peak))
+
+
+def _loads(size: int, snr: float, nu: np.ndarray) -> np.ndarray:
+    return nu * nu * (1 / snr + section.mmse_curve(size, nu))
+
+
+def _load(size: int, snr: float, nu: float) -> float:
+    return float(_loads(size, snr, np.array([nu]))[0])
+
+
+def _first_peak(size: int, snr: float) -> float | None:
+    for start in range(math.ceil(section.certain_from(size))):
+        grid = np.linspace(start - 0.01, start + 1, 405).clip(0)
+        if len(falling := np.flatnonzero(np.diff(_loads(size, snr, grid)) < 0)):
+            grid = np.linspace(grid[falling[0] - 1], grid[falling[0] + 1], 1001)
+            return float(grid[_loads(size, snr, grid).argmax()])
+    return None

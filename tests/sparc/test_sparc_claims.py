@@ -1,0 +1,50 @@
+"""The claims hold, and each check notices when it is given something false."""
+
+import pytest
+
+from symmdl.claims.model import Claim, Request, Verdict
+from symmdl.claims.sparc import decoders, forms, least_squares
+from symmdl.claims.topics.sparc import jobs
+from symmdl.sparc.theory import forms as closed
+from symmdl.sparc.theory import limits, section
+
+CHECKS = [check for job in jobs(Request()) for check in job.checks]
+
+
+@pytest.mark.parametrize("check", CHECKS, ids=lambda check: check.statement.id)
+def test_the_claim_holds(check):
+    claim = Claim.of(check.statement, check.run())
+    assert claim.verdict == check.statement.expected, claim.evidence
+
+
+def test_the_rates_on_the_wrong_side_of_capacity_are_refuted():
+    assert least_squares.stalls(Request(), "gaussian", 4 / 3).verdict == Verdict.REFUTED
+    assert least_squares.falls(Request(), "gaussian", 8 / 3).verdict == Verdict.REFUTED
+
+
+def test_a_bound_that_is_too_low_is_refuted(monkeypatch):
+    right = limits.log_union_bound
+    monkeypatch.setattr(limits, "log_union_bound", lambda *given: right(*given) - 1.5)
+    assert least_squares.bounded(Request(), "gaussian").verdict == Verdict.REFUTED
+
+
+def test_a_weaker_decoder_does_not_pass_for_amp():
+    found = decoders.beats_threshold(Request(), ("threshold", "amp"))
+    assert found.verdict == Verdict.REFUTED
+
+
+def test_a_slightly_wrong_state_evolution_is_refuted(monkeypatch):
+    right = section.mmse
+    monkeypatch.setattr(section, "mmse", lambda size, nu: right(size, 1.05 * nu))
+    assert decoders.follows_evolution(Request(), "gaussian").verdict == Verdict.REFUTED
+
+
+def test_flat_powers_do_not_pass_for_a_better_design():
+    assert decoders.towards_capacity(Request(), "flat").verdict == Verdict.REFUTED
+
+
+def test_a_slightly_wrong_form_is_refuted(monkeypatch):
+    right = closed.flat_threshold()
+    monkeypatch.setattr(closed, "flat_threshold", lambda: right * 1001 / 1000)
+    assert forms.derived(Request(), "flat").verdict == Verdict.REFUTED
+    assert forms.match(Request()).verdict == Verdict.REFUTED

@@ -1,0 +1,112 @@
+"""The fast kernels against plain float64 arithmetic on the explicit matrix."""
+
+import numpy as np
+import pytest
+from scipy import linalg, special, stats
+
+from symmdl.sparc import code
+from symmdl.sparc.decoders import amp
+from symmdl.sparc.dictionaries.gaussian import MatrixFree
+from symmdl.sparc.dictionaries.normals import normals
+
+COUPLED = {"coupling_width": 2, "coupling_length": 5}
+CODES = [
+    {"sections": 64, "section_size": 32, "length": 280},
+    {"sections": 37, "section_size": 2, "length": 91, "allocation": "exponential"},
+    {"sections": 3, "section_size": 512, "length": 29},
+    {"sections": 53, "section_size": 8, "length": 151, **COUPLED},
+    {"sections": 21, "section_size": 11, "length": 75, "dictionary": "bernoulli"},
+    {"sections": 9, "section_size": 1000, "length": 90, "dictionary": "bernoulli"},
+    {"sections": 23, "section_size": 6, "length": 70, "dictionary": "bernoulli", **COUPLED},
+    {"sections": 23, "section_size": 7, "length": 70, "dictionary": "gaussian", **COUPLED},
+]
+
+
+@pytest.fixture(params=CODES, ids=lambda options: "-".join(map(str, options.values())))
+def link(request):
+    return code(snr=15, seed=3, **request.param)
+
+
+def test_products_match_the_explicit_matrix(link):
+    rng, matrix, design = np.random.default_rng(0), link.matrix(), link.design
+    beta = rng.standard_normal((11, design.sections, design.section_size), np.float32)
+    z = rng.standard_normal((11, design.length), np.float32)
+    assert link.dictionary.times(beta) == pytest.approx(beta.reshape(11, -1) @ matrix.T, abs=1e-4)
+    assert link.dictionary.transposed(z).reshape(11, -1) == pytest.approx(z @ matrix, abs=1e-5)
+
+
+def test_columns_have_unit_energy_within_their_band(link):
+    matrix, size = link.matrix(), link.design.section_size
+    for rows, sections in link.design.bands:
+        block = matrix[:, sections.start * size : sections.stop * size]
+        assert np.count_nonzero(block) == block[rows].size
+        tolerance = 0.2 if link.experiment.dictionary == "gaussian" else 1e-6
+        assert (block**2).sum(axis=0).mean() == pytest.approx(1, abs=tolerance)
+
+
+def plain_amp(design, matrix, y, steps):
+    """The textbook iteration, with a variance for each entry of the matrix."""
+    size, edges = design.section_size, design.row_edges
+    variance = (matrix != 0) / np.count_nonzero(matrix, axis=0)
+    c, beta, z = np.repeat(design.amplitudes, size), np.zeros(design.columns), y
+    seen = []
+    for _ in range(steps + 1):
+        seen.append(np.array([np.mean(part**2) for part in np.split(z, edges[1:-1])]))
+        phi = np.repeat(seen[-1], np.diff(edges))
+        logits = c * (beta * (variance.T @ (1 / phi)) + matrix.T @ (z / phi))
+        beta = c * special.softmax(logits.reshape(-1, size), axis=1).ravel()
+        z = y - matrix @ beta + z / phi * (variance @ (beta * (c - beta)))
+    return np.array(seen[1:])
+
+
+def test_amp_matches_the_plain_iteration(link):
+    rng, seen = np.random.default_rng(1), []
+    y = link.encode(rng.integers(0, 2, link.message_bits)) + rng.standard_normal(link.length)
+    amp.decode(link.dictionary, y[None].astype("f"), 4, lambda _, phi, __: seen.append(phi[0]))
+    assert np.array(seen) == pytest.approx(
+        plain_amp(link.design, link.matrix(), y, len(seen)), 1e-4
+    )
+
+
+def test_the_hadamard_matrix_is_as_documented():
+    link = code(sections=64, section_size=16, length=200, snr=15)
+    draw, layout = link.dictionary.draw, link.dictionary.layout
+    size, matrix = len(layout.shuffle), link.matrix()
+    rows = linalg.hadamard(size)[draw.order[0][np.arange(200) % size]]
+    for section in range(64):
+        tile, place, group = np.unravel_index(section, (len(layout.tiles), layout.depth, 8))
+        j = slice(16 * place, 16 * place + 16)
+        s, d = (1 - 2.0 * (b[0, tile] >> group & 1) for b in (draw.row_signs, draw.column_signs))
+        expected = s[:, None] * rows[:, layout.shuffle[j]] * d[j] / 200**0.5
+        assert matrix[:, 16 * section : 16 * section + 16] == pytest.approx(expected, abs=1e-7)
+    assert matrix @ matrix.T == pytest.approx(np.eye(200) * 1024 / 200, abs=1e-5)
+
+
+def test_the_fast_normals_are_box_muller_and_normal():
+    values = normals(np.random.default_rng(5), (200_000,)).astype(float)
+    words = np.random.default_rng(5).bit_generator.random_raw(100_000).view(np.uint32)
+    first, second = words.reshape(-1, 2, 8).transpose(1, 0, 2)
+    radius = np.sqrt(-2 * np.log((first | 1) / 2**32))
+    angle = 2 * np.pi * second / 2**32
+    expected = np.stack([radius * np.cos(angle), radius * np.sin(angle)], axis=1).ravel()
+    assert np.abs(values - expected).max() < 5e-5
+    assert stats.kstest(values, "norm").pvalue > 0.01
+
+
+def test_matrix_free_products_are_those_of_one_gaussian_matrix():
+    rng, frames = np.random.default_rng(2), 400
+    block = MatrixFree(frames, 5, 7, 20, lambda shape: normals(rng, shape))
+    # The questions depend on the answers, as a decoder's do.
+    v, asked = np.ones((frames, 7), "f"), []
+    for _ in range(3):
+        image = block.times(v).copy()
+        u = np.tanh(image) + 1
+        asked.append((v, image, u, block.transposed(u).copy()))
+        v = np.sin(asked[-1][3])
+    units = np.eye(7, dtype="f")
+    matrix = np.stack([block.times(np.tile(unit, (frames, 1))).copy() for unit in units], axis=2)
+    for v, image, u, back in asked:
+        assert np.einsum("fij,fj->fi", matrix, v) == pytest.approx(image, abs=1e-4)
+        assert np.einsum("fij,fi->fj", matrix, u) == pytest.approx(back, abs=1e-4)
+    assert stats.kstest(matrix.ravel(), "norm").pvalue > 0.01
+    assert np.abs(np.cov(matrix.reshape(frames, -1).T) - np.eye(35)).max() < 0.3

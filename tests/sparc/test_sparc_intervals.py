@@ -1,0 +1,51 @@
+"""Coverage of the intervals, by simulation."""
+
+import numpy as np
+import pytest
+from scipy import stats
+
+from symmdl.numeric.intervals import Sample
+
+
+def sample(errors, size):
+    return Sample(len(errors), size, len(errors) * size, int(errors.sum()), int(errors @ errors))
+
+
+def test_independent_trials_get_the_exact_interval():
+    expected = stats.binomtest(7, 90).proportion_ci(0.99)
+    assert Sample(90, 1, 90, 7, 7).interval(0.01) == pytest.approx(tuple(expected))
+
+
+def test_rare_bursts_are_covered_even_when_none_is_seen():
+    rng, truth, misses, naive_misses = np.random.default_rng(0), 0.001 + 0.004 * 0.5, 0, 0
+    for _ in range(200):
+        found = sample(rng.binomial(200, 0.001 + 0.5 * (rng.random(250) < 0.004)), 200)
+        low, high = found.interval(0.05)
+        misses += not low <= truth <= high
+        naive_misses += abs(found.rate - truth) > 2 * found.standard_error
+    assert misses <= 10 < naive_misses
+
+
+def test_coverage_survives_stopping_at_the_worst_moment():
+    rng, misses = np.random.default_rng(1), {True: 0, False: 0}
+    for _ in range(200):
+        counts, trials = np.cumsum(rng.random(5000) < 0.2), np.arange(1, 5001)
+        worst = 20 + np.argmax((np.abs(counts - 0.2 * trials) / np.sqrt(trials))[20:])
+        n, k = int(trials[worst]), int(counts[worst])
+        for sequential in misses:
+            low, high = Sample(n, 1, n, k, k).interval(0.05, sequential=sequential)
+            misses[sequential] += not low <= 0.2 <= high
+    assert misses[True] <= 10 < misses[False]
+
+
+@pytest.mark.parametrize("frames", [10, 10**4, 10**12])
+def test_no_errors_give_an_upper_bound(frames):
+    low, high = Sample(frames, 64, 64 * frames, 0, 0).interval(sequential=True)
+    assert low == 0
+    assert 1 - 0.025 ** (1 / frames) < high < 5.5 / frames
+
+
+def test_the_interval_is_not_needlessly_wide():
+    found = sample(np.random.default_rng(2).binomial(10, 0.3, 4000), 10)
+    low, high = found.interval()
+    assert 3.9 < (high - low) / found.standard_error < 8
