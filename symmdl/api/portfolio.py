@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from symmdl.api.arguments import whole_number
+from symmdl.api.arguments import checked_seconds, whole_number
 from symmdl.coding.multinomial import log_complexity
 from symmdl.coding.portfolio import markov as markov_portfolios
 from symmdl.coding.portfolio import universal
@@ -73,6 +73,11 @@ class Portfolio(Result):
     def regret(self) -> float:
         """The best constant rebalanced portfolio's log wealth, less this one's."""
         return self.outcome.best.log_wealth / nats_per(self.outcome.unit) - self.log_wealth
+
+    @property
+    def preface(self) -> str:
+        """How the data were read, and how exact the result is."""
+        return report.preface(self.outcome)
 
     def data(self) -> dict[str, Any]:
         outcome, scale = self.outcome, nats_per(self.outcome.unit)
@@ -159,7 +164,8 @@ def portfolio(
     >>> round(12 * run.to_dict()["wealth"], 10), (18 * run.weights[:, 0]).round(10).tolist()
     (13.0, [9.0, 10.0])
     """
-    alpha, _ = concentration(prior), nats_per(unit)
+    alpha, time_limit = concentration(prior), checked_seconds(time_limit)
+    nats_per(unit)
     if method not in METHODS:
         raise InputError(f"the method must be one of {', '.join(METHODS)}, not {method!r}")
     names = assets.split(",") if isinstance(assets, str) else () if assets is None else assets

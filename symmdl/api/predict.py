@@ -26,7 +26,7 @@ from symmdl.report.measured import (
     fixed,
     nats_per,
     sequences_data,
-    sequences_paragraph,
+    sequences_preface,
     shown,
 )
 from symmdl.report.plain import to_csv
@@ -95,6 +95,11 @@ class Prediction(Result):
         each = self.forecasts.error + 2.0**-52 * (16 + 4 * self.depth)
         return self.scored * each / nats_per(self.unit) + 2.0**-50 * self.log_loss
 
+    @property
+    def preface(self) -> str:
+        """How the data were read, and what predicts them."""
+        return f"{sequences_preface(self.sequences, self.depth)} {self.description}"
+
     def data(self) -> dict[str, Any]:
         following = self.next_probabilities
         data = {
@@ -110,39 +115,48 @@ class Prediction(Result):
             "next_probabilities": None if following is None else following.tolist(),
         }
         if self.with_steps:
+            codes = self.sequences.codes[self.forecasts.positions]
             data["steps"] = {
-                "symbols": self._symbols(slice(None)),
+                "symbols": [self.sequences.alphabet[code] for code in codes.tolist()],
                 "probabilities": self.probabilities.tolist(),
                 "cumulative_log_loss": self.cumulative_log_loss.tolist(),
             }
         return data
 
-    def _symbols(self, steps: Any) -> list[str]:
-        codes = self.sequences.codes[self.forecasts.positions[steps]]
-        return list(map(self.sequences.alphabet.__getitem__, codes.tolist()))
-
     def _spread(self, count: int) -> Array:
         return np.unique(np.ceil(np.linspace(0, self.scored, count + 1)[1:]).astype(int) - 1)
 
-    def _steps(self, is_every: bool) -> Table:
-        steps = np.arange(self.scored) if is_every else self._spread(_CHECKPOINTS)
-        header = ["step", "symbol", "its probability", f"cumulative log loss ({self.unit})"]
-        columns = [
+    def _columns(self, steps: Array, names: Sequence[str], with_laws: bool) -> list[Any]:
+        codes = self.sequences.codes[self.forecasts.positions[steps]]
+        laws = self.probabilities[steps].T.tolist() if with_laws else []
+        return [
             map(str, (steps + 1).tolist()),
-            map(printable, self._symbols(steps)),
+            map(names.__getitem__, codes.tolist()),
             fixed(self.forecasts.assigned[steps].tolist(), self._step_error),
             fixed(self.cumulative_log_loss[steps].tolist(), self.error),
+            *(fixed(law, self._step_error) for law in laws),
         ]
-        if is_every:
-            header += [f"P({printable(name)})" for name in self.sequences.alphabet]
-            columns += [fixed(law, self._step_error) for law in self.probabilities.T.tolist()]
-        return Table("steps", header, list(zip(*columns, strict=True)))
+
+    def _steps(self, steps: Array, with_laws: bool) -> Table:
+        names = list(map(printable, self.sequences.alphabet))
+        header = ["step", "symbol", "its probability", f"cumulative log loss ({self.unit})"]
+        header += [f"P({name})" for name in names if with_laws]
+        return Table(
+            "steps", header, list(zip(*self._columns(steps, names, with_laws), strict=True))
+        )
 
     def render(self, format: str = "text") -> str:
         """CSV is the table of every step."""
-        if format == "csv":
-            return to_csv(Document("", [self._steps(True)]))
-        return super().render(format)
+        if format != "csv":
+            return super().render(format)
+        # Only the header and the symbols need escaping, so the rows are joined directly.
+        symbols = Table("", [""], [[printable(name)] for name in self.sequences.alphabet])
+        names = to_csv(Document("", [symbols])).split("\n")[1:]
+        parts = [to_csv(Document("", [self._steps(np.arange(0), True)]))]
+        for steps in np.array_split(np.arange(self.scored), 1 + self.scored * len(names) // 2**18):
+            rows = zip(*self._columns(steps, names, True), strict=True)
+            parts.append("".join(",".join(row) + "\n" for row in rows))
+        return "".join(parts)
 
     def document(self) -> Document:
         spans = [("all scored symbols", self.scored, self.log_loss)]
@@ -152,12 +166,12 @@ class Prediction(Result):
             (name, str(n), shown(loss, self.error), shown(loss / n, self.error / n, 8))
             for name, n, loss in spans
         ]
+        listed = np.arange(self.scored) if self.with_steps else self._spread(_CHECKPOINTS)
         blocks: list[Block] = [
-            sequences_paragraph(self.sequences, self.depth, self.scored),
-            Paragraph(self.description),
+            Paragraph(self.preface),
             Table("log-loss", ("", "symbols", f"log loss ({self.unit})", "per symbol"), losses),
             self._following(),
-            self._steps(self.with_steps),
+            self._steps(listed, self.with_steps),
         ]
         steps = self._spread(_PLOTTED)
         curve = Curve("", (steps + 1).tolist(), self.cumulative_log_loss[steps] / (steps + 1))

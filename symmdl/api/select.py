@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +22,7 @@ from symmdl.core.sequences import read_sequences
 from symmdl.report import selection as report
 from symmdl.report import tree_drawing
 from symmdl.report.document import Document
-from symmdl.report.measured import exp_data, nats_per, sequences_data
+from symmdl.report.measured import exp_data, nats_per, sequences_data, sequences_preface
 from symmdl.report.result import Result
 
 MAX_TOP = 1000
@@ -29,7 +30,7 @@ MAX_SAMPLE = 10**9
 
 _QUICK_S1_DIMENSION = 8
 _MAX_S1_DIMENSION = 1000
-_MAX_LISTED_CELLS = 2_000_000
+_MAX_LISTED = 300_000
 
 
 @dataclass(frozen=True, repr=False)
@@ -68,7 +69,7 @@ class Selection(Result):
     @cached_property
     def trees(self) -> list[FittedTree]:
         """The best `top` trees, in order."""
-        return [self.tree] if self.top == 1 else list(best_trees(self.weighting, self.top))
+        return [self.tree, *islice(best_trees(self.weighting, self.top), 1, None)]
 
     @cached_property
     def s1(self) -> Estimate | str:
@@ -88,12 +89,19 @@ class Selection(Result):
         size = whole_number(n, "the sample size", 1, MAX_SAMPLE)
         return self.tree.sample(size, np.random.default_rng(whole_number(seed, "seed", 0, 2**64)))
 
+    @property
+    def preface(self) -> str:
+        """How the data were read."""
+        data = self.weighting.occurrences
+        return sequences_preface(data.sequences, data.depth)
+
     def data(self) -> dict[str, Any]:
         data, scale, error = self.weighting.occurrences, nats_per(self.unit), self.weighting.error
 
-        def entry(tree: FittedTree) -> dict[str, Any]:
+        def entry(tree: FittedTree, copies: int = 1) -> dict[str, Any]:
+            is_listed = copies == 1 or copies * tree.leaf_count <= _MAX_LISTED
             return {
-                "contexts": tree.contexts,
+                "contexts": tree.contexts if is_listed else None,
                 "leaf_count": tree.leaf_count,
                 "depth": tree.depth,
                 "posterior": exp_data(tree.log_posterior, 2 * error),
@@ -106,7 +114,7 @@ class Selection(Result):
         s1: dict[str, Any] = {"code_length": None, "error": None, "note": self.s1}
         if not isinstance(self.s1, str):
             s1 = {"code_length": self.s1.value / scale, "error": self.s1.error / scale, "note": ""}
-        is_listed = self.tree.leaf_count * len(self.alphabet) <= _MAX_LISTED_CELLS
+        is_listed = self.tree.leaf_count * len(self.alphabet) <= _MAX_LISTED
         return {
             "unit": self.unit,
             **sequences_data(data.sequences, data.depth, data.scored),
@@ -122,7 +130,11 @@ class Selection(Result):
                 "counts": self.tree.counts().tolist() if is_listed else None,
                 "probabilities": self.tree.probabilities().tolist() if is_listed else None,
             },
-            "top_trees": [entry(tree) for tree in self.trees],
+            "top_trees": [
+                entry(tree, len(self.trees))
+                | dict(zip(("splits", "stops"), self.tree.changes(tree), strict=True))
+                for tree in self.trees
+            ],
             "markov_orders": [
                 {"order": o.order, "contexts_seen": o.contexts}
                 | {name: getattr(o, name) / scale for name in ("log_likelihood", *CRITERIA)}

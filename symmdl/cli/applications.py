@@ -3,15 +3,12 @@
 import sys
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import Annotated, Any, Literal
 
 from cyclopts import App, Parameter
 
 import symmdl
 from symmdl.cli.shared import Format, Out, emit
-
-if TYPE_CHECKING:
-    from symmdl.report.result import Result
 
 File = Annotated[Path, Parameter(allow_leading_hyphen=True)]
 Unit = Annotated[Literal["nats", "bits"], Parameter(help="The unit of logarithms.")]
@@ -46,7 +43,9 @@ def _options(reading: Reading | None, choosing: Choosing | None) -> dict[str, An
     return asdict(reading or Reading()) | asdict(choosing or Choosing())
 
 
-def _finish(result: "Result", format: str, out: Path | None, plot: Path | None) -> None:
+def _finish(result: Any, format: str, out: Path | None, plot: Path | None) -> None:
+    if format == "csv":  # which has no place for sentences
+        print(result.preface, file=sys.stderr)
     emit(result, format, out)
     if plot is not None:
         result.plot(plot)
@@ -166,6 +165,7 @@ def sample(
     """
     found = symmdl.select(file, depth, **_options(reading, choosing))
     codes, names = found.sample(n, seed), found.alphabet
+    print(found.preface, file=sys.stderr)
     separator = "\n" if any(len(name) > 1 for name in names) else ""
     for start in range(0, len(codes), 1 << 20):
         chunk = map(names.__getitem__, codes[start : start + (1 << 20)].tolist())

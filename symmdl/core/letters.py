@@ -71,7 +71,10 @@ def is_dna(content: bytes) -> bool:
 
 
 def _characters(body: bytes) -> dict[str, int]:
-    counts = histogram(np.frombuffer(body, np.uint8), 256)
+    # Counting pairs of bytes halves the work.
+    pairs = histogram(np.frombuffer(body, np.uint16, len(body) // 2), 1 << 16).reshape(256, 256)
+    counts = pairs.sum(axis=0) + pairs.sum(axis=1)
+    counts[list(body[len(body) // 2 * 2 :])] += 1
     return {chr(i): int(counts[i]) for i in np.flatnonzero(counts) if chr(i) != _RECORD_END}
 
 

@@ -96,6 +96,8 @@ def _check_unnamed(table: Table, columns: list[int]) -> None:
 
 def _holds_dates(table: Table, column: int) -> bool:
     cells = [row[column] for row in table.rows[:20] if column < len(row)]
+    if folded(table.name(column)) == "date" and all(map(str.isdecimal, cells)):
+        return True
     return 2 * sum(not _is_float(cell) and len(_fields(cell)) > 1 for cell in cells) > len(cells)
 
 
@@ -161,7 +163,9 @@ def _runs_backwards(table: Table, column: int) -> bool:
 
 
 def _from_array(data: Any, kind: str, assets: Sequence[str], cash: bool) -> Market:
-    names = None
+    names, dates = None, getattr(data, "index", None)
+    if hasattr(dates, "to_period") and not getattr(dates, "is_monotonic_increasing", True):
+        raise InputError("the dates must rise; sort the data frame by its index")
     try:
         if isinstance(data, Mapping) or hasattr(data, "columns"):
             keys = list(data if isinstance(data, Mapping) else data.columns)

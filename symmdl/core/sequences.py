@@ -112,6 +112,9 @@ def _from_objects(data: Any, options: _Options) -> Sequences:
     items: Any = np.asarray(data) if hasattr(data, "__array__") else list(data)
     if isinstance(items, np.ndarray) and items.shape[1:] == (1,):
         items = items[:, 0]
+    if _are_strings_of_letters(items, options):
+        text = "\n".join(items).encode()
+        return letters.from_text(text, options.alphabet, options.gaps, join=False, spaces=False)
     is_many = len(items) and isinstance(items[0], Iterable) and not isinstance(items[0], str)
     try:
         records = (
@@ -134,6 +137,19 @@ def _from_objects(data: Any, options: _Options) -> Sequences:
         options.gaps,
         lambda record, index: f"sequence {record + 1}, symbol {index + 1}",
     )
+
+
+def _are_strings_of_letters(items: Any, options: _Options) -> bool:
+    """Tell ["ACGT", "GGAT"], which is two sequences, from ["up", "down"], which is one."""
+    if not len(items) or options.input == "tokens" or not all(isinstance(x, str) for x in items):
+        return False
+    words = set(items)
+    if options.input == "text":
+        return True
+    if options.alphabet:
+        return max(map(len, options.alphabet)) == 1 and not any(map(options.knows, words))
+    is_varied = 2 * len(words) > len(items) and max(map(len, words)) > 3
+    return is_varied and len(set().union(*words)) <= max(map(len, words))
 
 
 def _from_content(content: bytes, suffix: str, options: _Options) -> Sequences:

@@ -59,6 +59,8 @@ def parse_alphabet(alphabet: object) -> Alphabet | None:
             alphabet = range(int(ends[1]), int(ends[2]) + 1)[: MAX_ALPHABET + 1]
         elif "," in alphabet and all(parts := [part.strip() for part in alphabet.split(",")]):
             alphabet = parts
+        elif re.fullmatch(r"\S{1,12}( \S{1,12})+", alphabet):
+            alphabet = alphabet.split()
     if not isinstance(alphabet, Iterable):
         raise InputError(f"{alphabet!r} is not an alphabet; write ACGT, up,down or 0..255")
     symbols = tuple(map(token, alphabet))
@@ -124,7 +126,9 @@ def broken(alphabet: Alphabet, codes: NDArray[np.signedinteger], *notes: str) ->
     if not len(codes) or codes.max() < 0:
         raise InputError("there are no symbols")
     is_break = codes < 0
-    edges = np.flatnonzero(np.diff(is_break, prepend=True, append=True))
+    changes = np.flatnonzero(is_break[1:] != is_break[:-1]) + 1
+    first, last = ([] if is_break[i] else [edge] for i, edge in ((0, 0), (-1, len(codes))))
+    edges = np.concatenate([first, changes, last]).astype(np.int64)
     marks = codes[is_break]
     record_ends = np.flatnonzero(is_break)[marks == END] if END in marks else np.zeros(0, np.int64)
     records = np.count_nonzero(np.diff(record_ends, prepend=-1, append=len(codes)) > 1)
@@ -192,13 +196,17 @@ def from_integers(rows: Sequence[NDArray[Any]], alphabet: Alphabet | None) -> Se
     if values.dtype.kind not in "iub" or not len(values) or values.ndim != 1:
         return None
     low, high = int(values.min()), int(values.max())
-    if high - low >= 1 << 20:
+    if high - low >= 1 << 20 or high >= 1 << 63:
         return None
     shifted = values.astype(np.int64) - low if low or values.dtype == bool else values
     present = np.flatnonzero(histogram(shifted, high - low + 1))
     names = [str(low + int(value)) for value in present]
     alphabet = alphabet or inferred(names)
     codes = list(map(coder(alphabet, lambda _: False), names))
+    if not any(name.lstrip("-").isdecimal() for name in alphabet):
+        if low < 0 or high >= len(alphabet):
+            raise InputError(f"integers index this alphabet, so must be 0 to {len(alphabet) - 1}")
+        codes = (present + low).tolist()
     if UNKNOWN in codes:
         return None
     lookup = np.zeros(high - low + 1, _narrowest(alphabet))

@@ -25,7 +25,8 @@ _SUMMARY = re.compile(r"((grand |sub)?totals?|sum|mean|average):?", re.IGNORECAS
 _SKIPPED = re.compile(r"\s*(#(?![A-Z/0]+[!?]|N/A|[,;\t]).*|[-=+|: ]{4,}|```\w*|sep=.)?\s*")
 _SNIFFED_ROWS = 200
 
-Row = list[str]
+Row = Sequence[str]
+"""Kept as tuples, which the garbage collector stops visiting."""
 HeaderFinder = Callable[[list[Row], int], int]
 """From the rows and the table's width, the index of the first row of data."""
 
@@ -162,18 +163,21 @@ def _check_rows(table: Table) -> None:
 
 def _split(text: str) -> tuple[list[int], list[Row]]:
     """Return the rows that hold anything, and their line numbers."""
-    text_lines = ["\n" if _SKIPPED.fullmatch(x) else x for x in io.StringIO(text, newline=None)]
+    text_lines = [
+        line if line[0].isdigit() or not _SKIPPED.fullmatch(line) else "\n"
+        for line in io.StringIO(text, newline=None)
+    ]
     separator = _separator([line for line in text_lines if line != "\n"])
     reader = csv.reader(text_lines, delimiter=separator, skipinitialspace=True)
     lines, rows = [], []
     for raw in reader:
-        row = [cell.strip() for cell in raw]
+        row = tuple(map(str.strip, raw))
         if separator == " ":
-            row = [cell for cell in row if cell]
+            row = tuple(filter(None, row))
         # In a single column, "" is how a missing value is told from an empty row.
         if any(row) or (raw and text_lines[reader.line_num - 1].strip() == '""'):
             lines.append(reader.line_num)
-            rows.append(row or [""])
+            rows.append(row or ("",))
     while any(len(row) > 1 for row in rows) and not any(row[-1] for row in rows if len(row) > 1):
         rows = [row[:-1] or row for row in rows]
     return lines, rows

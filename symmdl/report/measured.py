@@ -8,7 +8,6 @@ from symmdl.calculus.balls import arb, precision
 from symmdl.calculus.digits import Number
 from symmdl.core.errors import InputError
 from symmdl.core.symbols import Sequences
-from symmdl.report.document import Paragraph
 
 _NATS = {"nats": 1.0, "bits": math.log(2)}
 
@@ -46,7 +45,7 @@ def exp_data(log_value: float, error: float) -> float | Number | str:
 def fixed(values: Iterable[float], error: float, most: int = 8) -> list[str]:
     """Return a column of numbers to the decimal places that `error` leaves."""
     places = min(most, max(0, math.floor(-math.log10(2 * error)))) if error else most
-    return [f"{value:.{places}f}" for value in values]
+    return list(map(f"%.{places}f".__mod__, values))
 
 
 def sequences_data(sequences: Sequences, depth: int, scored: int) -> dict[str, Any]:
@@ -62,7 +61,7 @@ def sequences_data(sequences: Sequences, depth: int, scored: int) -> dict[str, A
     }
 
 
-def sequences_paragraph(sequences: Sequences, depth: int, scored: int) -> Paragraph:
+def sequences_preface(sequences: Sequences, depth: int) -> str:
     names = [repr(name) if name != name.strip() else name for name in sequences.alphabet]
     listing = ", ".join(names if len(names) <= 30 else [*names[:4], "…", names[-1]])
     text = (
@@ -74,9 +73,9 @@ def sequences_paragraph(sequences: Sequences, depth: int, scored: int) -> Paragr
             f" {counted(sequences.gaps, 'gap')} (missing or ambiguous symbols) "
             f"left {counted(len(sequences.starts), 'unbroken segment')}."
         )
-    text += f" Scored: {counted(scored, 'symbol')}"
+    text += f" Scored: {counted(sequences.scored(depth), 'symbol')}"
     text += f", after a context of {depth} at the start of each segment." if depth else "."
-    return Paragraph(" ".join([*sequences.notes, text]))
+    return " ".join([*sequences.notes, text])
 
 
 def counted(number: int, noun: str) -> str:

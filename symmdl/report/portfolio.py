@@ -91,7 +91,7 @@ def describe(outcome: Outcome, with_days: bool) -> Document:
         strict=True,
     )
     blocks: list[Block] = [
-        Paragraph(" ".join([*market.notes, _setting(outcome)])),
+        Paragraph(preface(outcome)),
         Table("wealth", ("strategy", "wealth", f"log wealth ({unit})"), wealths),
         Table("regret", ("regret against the best rebalanced portfolio", unit), regrets),
         Table("weights", ("asset", "next weight", "best rebalanced", "held alone"), list(weights)),
@@ -99,7 +99,7 @@ def describe(outcome: Outcome, with_days: bool) -> Document:
     if rival := outcome.markov:
         wealths.insert(1, entry("best Markov portfolio found", rival.log_wealth, rounding))
         text: list[Span] = [
-            f"{OUR_DEFINITION} The best one comes from a local search, so the regret against "
+            "The best Markov portfolio comes from a local search, so the regret against "
             "constant Markov portfolios is at least ",
             amount(rival.log_wealth - final, outcome.margin + rounding),
             f" {unit}.",
@@ -118,7 +118,7 @@ def describe(outcome: Outcome, with_days: bool) -> Document:
     return Document(f"{outcome.strategy[0].upper()}{outcome.strategy[1:]} portfolio", blocks)
 
 
-def _setting(outcome: Outcome) -> str:
+def preface(outcome: Outcome) -> str:
     track, (days, size) = outcome.track, outcome.market.relatives.shape
     text = f"{counted(size, 'asset')} over {counted(days, 'day')}, from a wealth of 1, no costs."
     if outcome.prior:
@@ -138,7 +138,7 @@ def _setting(outcome: Outcome) -> str:
         text += (
             f" Quadrature with {counted(track.points, 'point')}: the estimated error is {errors}."
         )
-    return text
+    return " ".join([*outcome.market.notes, text, *([OUR_DEFINITION] if outcome.markov else [])])
 
 
 def daily(outcome: Outcome) -> Table:

@@ -11,7 +11,7 @@ from symmdl.coding.selection.fitted import FittedTree
 from symmdl.coding.selection.weighting import Weighting
 from symmdl.coding.values import Estimate
 from symmdl.report.document import Block, Document, Heading, Paragraph, Table, Text
-from symmdl.report.measured import counted, nats_per, sequences_paragraph, shown, shown_exp
+from symmdl.report.measured import counted, nats_per, sequences_preface, shown, shown_exp
 from symmdl.report.tree_drawing import law_text, printable
 
 DRAWING = "DRAWING"
@@ -39,6 +39,7 @@ def describe(
         return shown(nats / scale, error / scale)
 
     facts: list[tuple[Text, Text]] = [
+        *([("gaps", str(data.sequences.gaps))] if data.sequences.gaps else []),
         (f"log evidence of the tree mixture ({unit})", amount(weighting.log_evidence)),
         (
             f"its code length per symbol ({unit})",
@@ -57,7 +58,7 @@ def describe(
     if not isinstance(s1, str):
         facts.append((f"its (S1) code length, tree given ({unit})", amount(*s1)))
     blocks: list[Block] = [
-        sequences_paragraph(data.sequences, data.depth, data.scored),
+        Paragraph(sequences_preface(data.sequences, data.depth)),
         Table("evidence", ("quantity", "value"), facts),
         *([Paragraph(f"No (S1) code length: {s1}.")] if isinstance(s1, str) else []),
         Heading("Best tree"),
@@ -99,12 +100,10 @@ def _leaves(tree: FittedTree) -> Table:
 
 
 def _changes(best: FittedTree, other: FittedTree) -> str:
-    before, after = ({t.node_contexts[i] for i in t.internal.tolist()} for t in (best, other))
-    stops = [c for c in before - after if not c or c[:-1] in after]
     changes = [
-        f"{verb} {printable(best.spell(context)) or 'the root'}"
-        for verb, contexts in (("split", after - before), ("stop at", stops))
-        for context in sorted(contexts)
+        f"{verb} {printable(context) or 'the root'}"
+        for verb, contexts in zip(("split", "stop at"), best.changes(other), strict=True)
+        for context in contexts
     ]
     more = len(changes) - _SHOWN_CHANGES
     return "; ".join(changes[:_SHOWN_CHANGES] + [counted(more, "more change")] * (more > 0))

@@ -46,11 +46,7 @@ def law_text(probabilities: Any, alphabet: Sequence[str]) -> str:
 def outline(tree: FittedTree) -> list[Row]:
     """Return the rows from top to bottom. A large tree keeps its most visited branches."""
     size, first_child = len(tree.alphabet), tree.first_child
-    visits, leaves = tree.totals.copy(), (first_child == 0).astype(int)
-    for node in tree.internal[::-1]:
-        children = slice(first_child[node], first_child[node] + size)
-        visits[node], leaves[node] = visits[children].sum(), leaves[children].sum()
-
+    visits, leaves = tree.subtree_sums(tree.totals), tree.subtree_sums(1)
     opened: dict[int, list[int]] = {}
     queue, room = [(0, 0)], _MAX_ROWS - 1
     while queue and room >= min(size, _MAX_CHILDREN + 1):

@@ -12,6 +12,7 @@ import pytest
 
 import symmdl
 from symmdl.coding.multinomial import log_complexity, rational_complexity
+from symmdl.coding.selection.compiled import Kernel
 from symmdl.coding.selection.occurrences import sort_contexts
 from symmdl.coding.sources import log_beta, log_jeffreys_integral, posterior_factor
 from symmdl.coding.trees import ContextTree
@@ -105,6 +106,7 @@ def test_every_criterion_ranks_the_trees_as_enumeration_does(size, depth, length
         assert found.log_evidence == pytest.approx(ln(evidence), abs=1e-11)
         shapes = [tree.shape.contexts for tree in found.trees]
         assert len(set(shapes)) == min(30, len(trees))
+        assert [t.is_fsm for t in found.trees] == [t.shape.is_fsm for t in found.trees]
         ranked = sorted(length_of.values())[:30]
         assert [length_of[t] for t in shapes] == pytest.approx(ranked, abs=1e-10)
         assert [t.code_lengths[criterion] for t in found.trees] == pytest.approx(ranked, abs=1e-10)
@@ -244,3 +246,8 @@ def test_sampling_gives_unseen_symbols_their_half_count():
     drawn = symmdl.sample("aab", 50_000, depth=0, alphabet="abc")
     shares = [np.mean(drawn == name) for name in "abc"]
     assert shares == pytest.approx([5 / 9, 3 / 9, 1 / 9], abs=0.01)
+
+
+def test_a_kernel_runs_where_its_compiled_form_cannot_be_kept():
+    # Numba finds no place to cache a function without a file, as it finds none on a read-only disk.
+    assert Kernel(eval("lambda x: x + 1"))(1) == 2

@@ -206,6 +206,7 @@ def test_doubtful_sequences_are_refused(saved, content, options, message):
         ([1, 0, None, 10**30], ["1 0", str(10**30)]),
         ([True, False], ["1 0"]),
         (["up", "down"], ["up down"]),
+        (["ACGT", "GGNAT"], ["A C G T", "G G", "A T"]),
     ],
 )
 def test_arrays_and_lists(data, expected):
@@ -215,6 +216,12 @@ def test_arrays_and_lists(data, expected):
 def test_numbers_are_ordered_by_value_and_lookalikes_are_reported():
     assert read_sequences([10, 2, -1]).alphabet == ("-1", "2", "10")
     assert "'Sun' and 'sun'" in read_sequences(["sun", "Sun"]).notes[0]
+
+
+def test_integers_index_an_alphabet_of_names():
+    assert runs(read_sequences(np.array([3, 1, 1]), alphabet="ACGT")) == ["T C C"]
+    with pytest.raises(InputError, match="must be 0 to 3"):
+        read_sequences([3, 4], alphabet="ACGT")
 
 
 def test_standard_input_and_missing_files(monkeypatch):

@@ -41,11 +41,32 @@ class FittedTree:
         return np.flatnonzero(self.first_child)
 
     @cached_property
-    def node_contexts(self) -> list[Context]:
-        contexts: list[Context] = [()]
-        for parent in self.internal.tolist():
-            contexts += [(*contexts[parent], x) for x in range(len(self.alphabet))]
-        return contexts
+    def splits(self) -> frozenset[Context]:
+        """The contexts of the internal nodes."""
+        contexts: list[Context] = []
+        for node in self.internal.tolist():
+            parent, symbol = divmod(node - 1, len(self.alphabet))
+            contexts.append((*contexts[parent], symbol) if node else ())
+        return frozenset(contexts)
+
+    def changes(self, other: "FittedTree") -> tuple[list[str], list[str]]:
+        """Return the contexts that only `other` splits, and those at which only it stops."""
+        stops = (c for c in self.splits - other.splits if not c or c[:-1] in other.splits)
+        added = other.splits - self.splits
+        return list(map(self.spell, sorted(added))), list(map(self.spell, sorted(stops)))
+
+    def subtree_sums(self, values: Array) -> Array:
+        """Return, for each node, the sum of `values` over the leaves at or below it."""
+        sums = np.where(self.first_child == 0, values, 0)
+        edges = np.searchsorted(self.depths, range(self.depth + 2))
+        for level in range(self.depth, 0, -1):
+            parents = edges[level - 1] + np.flatnonzero(
+                self.first_child[edges[level - 1] : edges[level]]
+            )
+            sums[parents] = (
+                sums[edges[level] : edges[level + 1]].reshape(len(parents), -1).sum(axis=1)
+            )
+        return sums
 
     def context(self, node: int) -> Context:
         path = []
@@ -55,10 +76,23 @@ class FittedTree:
         return tuple(path)
 
     @cached_property
+    def _walk(self) -> tuple[list[int], list[str]]:
+        first_child, nodes, names = self.first_child.tolist(), [], []
+        stack, backwards = [(0, "")], list(enumerate(self.alphabet))[::-1]
+        while stack:
+            node, name = stack.pop()
+            if first := first_child[node]:
+                stem = name + self._separator if node else ""
+                stack += [(first + x, stem + symbol) for x, symbol in backwards]
+            else:
+                nodes.append(node)
+                names.append(name)
+        return nodes, names
+
+    @property
     def leaves(self) -> list[int]:
         """The leaves' nodes, in the order of their contexts."""
-        nodes = np.flatnonzero(self.first_child == 0).tolist()
-        return sorted(nodes, key=self.node_contexts.__getitem__)
+        return self._walk[0]
 
     @property
     def leaf_count(self) -> int:
@@ -68,9 +102,9 @@ class FittedTree:
     def dimension(self) -> int:
         return self.leaf_count * (len(self.alphabet) - 1)
 
-    @cached_property
+    @property
     def contexts(self) -> list[str]:
-        return [self.spell(self.node_contexts[leaf]) for leaf in self.leaves]
+        return self._walk[1]
 
     def spell(self, context: Context) -> str:
         """Write a context, most recent symbol first. Longer names are joined by dots."""
@@ -82,11 +116,12 @@ class FittedTree:
 
     @cached_property
     def shape(self) -> ContextTree:
-        return ContextTree(len(self.alphabet), tuple(self.node_contexts[i] for i in self.leaves))
+        return ContextTree(len(self.alphabet), tuple(map(self.context, self.leaves)))
 
     @property
     def is_fsm(self) -> bool:
-        return self.shape.is_fsm
+        """As `shape.is_fsm`, without listing what may be a million leaves."""
+        return all(context[1:] in self.splits for context in self.splits)
 
     @cached_property
     def cells(self) -> tuple[Array, Array, Array]:
