@@ -46,6 +46,10 @@ class Source(ABC):
     def log_likelihood(self, counts: Array) -> Array:
         """Return the maximised log-likelihood of counts[case, state, symbol]."""
 
+    def counted_log_likelihood(self, counts: Array) -> Array:
+        """Return the same, or -inf for the sequences that the minimax problem leaves out."""
+        return self.log_likelihood(counts)
+
     @abstractmethod
     def log_jeffreys_integral(self) -> Estimate: ...
 
@@ -127,7 +131,7 @@ class Code:
             )
             require_affordable("summing over the continuations", seconds, DEFAULT_SECONDS)
         parts = [
-            np.log(ways) + self.source.log_likelihood(counts + np.moveaxis(more, 2, 0))
+            np.log(ways) + self.source.counted_log_likelihood(counts + np.moveaxis(more, 2, 0))
             for more, ways in grown_types(tree, left, last_state(tree, counts))
         ]
         return float(np.logaddexp.reduce(np.concatenate(parts)))

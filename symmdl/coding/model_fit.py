@@ -1,0 +1,157 @@
+"""The maximum likelihood over a model's compact region, for many types at once."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+
+from symmdl.coding.models import Model
+from symmdl.coding.values import Array
+from symmdl.core.errors import Undecided
+
+_MAX_STEPS = 200
+_CELLS_AT_ONCE = 2**19
+_EDGE = 1e-9
+
+
+@dataclass(frozen=True)
+class Fit:
+    log_likelihood: Array
+    point: Array
+    """The maximiser[axis, type], in the unit cube."""
+
+
+def fit(model: Model, counts: Array) -> Fit:
+    """Fit counts[letter, type]. Unless the model is log-concave, every peak on a grid is climbed."""
+    side, points, logs = _starts(model)
+    counts, found = np.asarray(counts, float), []
+    step = max(1, min(2**13, 8 * _CELLS_AT_ONCE // logs.shape[1]))
+    for part in (counts[:, i : i + step] for i in range(0, counts.shape[1], step)):
+        if model.is_log_concave:
+            found.append(_climbed(model, part, points[:, (part.T @ logs).argmax(axis=1)]))
+            continue
+        starts, owners = _peaks((logs.T @ part).reshape(*[side] * model.dimension, -1))
+        values, tops = _climbed(model, part[:, owners], points[:, starts])
+        order = np.lexsort((-values, owners))
+        best = order[np.searchsorted(owners[order], np.arange(part.shape[1]))]
+        found.append((values[best], tops[:, best]))
+    return Fit(*(np.concatenate(column, axis=-1) for column in zip(*found, strict=True)))
+
+
+@lru_cache(maxsize=16)
+def _starts(model: Model) -> tuple[int, Array, Array]:
+    """Return a grid that is fine in the Fisher metric: its side, points and log-probabilities."""
+    rough = model.grid(round(500 ** (1 / model.dimension)))
+    speeds = np.einsum("pii->ip", model.fisher(*rough)) * rough * (1 - rough)
+    wanted = 24 if model.is_log_concave else 24 + 16 * np.sqrt(speeds.max())
+    side = int(min(wanted / model.dimension**0.5, 4100 ** (1 / model.dimension)))
+    points = model.grid(side)
+    return side, points, model.log_law(*points)
+
+
+def _peaks(heights: Array) -> tuple[Array, Array]:
+    """Return the (grid point, type) of each local maximum of heights[grid axes..., type]."""
+    peak = np.ones(heights.shape, bool)
+    for axis in range(heights.ndim - 1):
+        along, marks = np.moveaxis(heights, axis, 0), np.moveaxis(peak, axis, 0)
+        rising = along[1:] > along[:-1]
+        marks[1:] &= rising
+        marks[:-1] &= ~rising
+    return np.divmod(np.flatnonzero(peak), heights.shape[-1])
+
+
+def _climbed(model: Model, counts: Array, point: Array) -> tuple[Array, Array]:
+    """Run Newton's method, projected on the cube, halving any step that does not rise."""
+    size = counts.shape[1]
+    values, tops, pending = np.empty(size), np.empty_like(point), np.arange(size)
+    last, last_value = point, np.full(size, -np.inf)
+    # Where a later range closes up, its coordinate means nothing, so that side is only approached.
+    limits = [limit for r in model.region for limit in (r.low, r.high)]
+    margin = np.array([[0.02 * any(e.has(name) for e in limits)] for name in model.parameters])
+    tolerance = 1e-12 if margin.any() else 1e-8
+    for _ in range(_MAX_STEPS):
+        p, slopes, bends = model.jet(*point)
+        value = np.einsum("xt,xt->t", counts, np.log(p))
+        ratios = counts / p
+        gradient = np.einsum("xt,ixt->it", ratios, slopes)
+        outer = np.einsum("ixt,jxt->ijt", slopes * (ratios / p), slopes)
+        bend = outer - np.einsum("xt,ijxt->ijt", ratios, bends)
+        low, high = margin * point, 1 - margin * (1 - point)
+        target = _target(point, (low, high), gradient, bend, outer)
+        step = target - point
+        fell = value < last_value - 2e-15 * (abs(value) + counts.sum(axis=0))
+        done = ~fell & (abs(gradient * step).sum(axis=0) < tolerance * (1 + 1e-4 * abs(value)))
+        gain = np.einsum("it,it->t", step, gradient - np.einsum("ijt,jt->it", bend, step) / 2)
+        values[pending], tops[:, pending] = value + np.clip(gain, 0, 1e-3), target
+        if fell.any():
+            target = np.where(fell, (point + last) / 2, target)
+            point, value = np.where(fell, last, point), np.where(fell, last_value, value)
+        if done.all():
+            return values, tops
+        last, last_value, point = point, value, target
+        if done.any():
+            rest = np.flatnonzero(~done)
+            state = (pending, counts, point, last, last_value)
+            pending, counts, point, last, last_value = (x.take(rest, axis=-1) for x in state)
+    raise Undecided(f"the likelihood of the counts {counts[:, 0].tolist()} could not be maximised")
+
+
+def _target(
+    point: Array, box: tuple[Array, Array], gradient: Array, bend: Array, outer: Array
+) -> Array:
+    """Return where Newton's step leads in a box, with the curvature made positive.
+
+    A coordinate that would leave the box on its own moves alone. If the box still spoils the
+    step, they all do.
+    """
+    scale = np.maximum(abs(np.einsum("iit->it", bend)), 1e-6 * np.einsum("iit->it", outer)) + 1e-30
+    alone = np.clip(point + gradient / scale, *box)
+    if len(point) == 1:
+        return alone
+    unit, free = np.eye(len(point))[..., None], (box[0] < alone) & (alone < box[1])
+    matrix = bend * (free[:, None] & free[None]) * (1 - unit) + unit * scale
+    step, concave = _solved(matrix + 1e-10 * unit * scale, gradient)
+    if not concave.all():
+        root = np.sqrt(scale[:, ~concave])
+        values, axes = np.linalg.eigh((matrix[..., ~concave] / (root[:, None] * root)).T)
+        along = np.einsum("tij,it->tj", axes, gradient[:, ~concave] / root) / (abs(values) + 1e-9)
+        step[:, ~concave] = np.einsum("tij,tj->it", axes, along) / root
+    room = np.where(step > 0, box[1] - point, point - box[0])
+    overshoot = np.where(free, abs(step) / (room + 1e-30), 0).max(axis=0)
+    joint = np.clip(point + step / np.where(free, np.maximum(overshoot, 1), 1), *box)
+    gains = ((gradient * (target - point)).sum(axis=0) for target in (joint, alone))
+    return np.where(next(gains) > 0.1 * next(gains), joint, alone)
+
+
+def _solved(matrix: Array, vector: Array) -> tuple[Array, Array]:
+    """Return matrix⁻¹·vector for each type, and whether the matrix is positive definite."""
+    pivot = matrix[0, 0]
+    positive = pivot > 0
+    pivot = np.where(positive, pivot, 1)
+    if len(vector) == 1:
+        return vector / pivot, positive
+    column = matrix[1:, 0] / pivot
+    rest, fine = _solved(
+        matrix[1:, 1:] - column[:, None] * matrix[0, 1:], vector[1:] - column * vector[0]
+    )
+    return np.vstack([vector[0] / pivot - (column * rest).sum(axis=0), rest]), positive & fine
+
+
+def admitted(model: Model, counts: Array, found: Fit, sequences: str) -> Array:
+    """Mark the types that count: "all", those whose free MLE is "inside" K, or in its "interior".
+
+    An MLE on the boundary is inside if the likelihood is flat there, or if a probability
+    vanishes there, so that the model cannot go on.
+    """
+    edge = np.minimum(found.point, 1 - found.point) < _EDGE
+    if sequences != "inside":
+        return ~edge.any(axis=0) | (sequences == "all")
+    p, slopes, _ = model.jet(*found.point)
+    flat = abs(np.einsum("xt,ixt->it", counts / p, slopes)) < 1e-6 + 1e-11 * counts.sum(axis=0)
+    vanishing = p < 1e-13
+    ended = np.zeros_like(edge)
+    for axis in range(model.dimension):
+        moved = found.point.copy()
+        moved[axis] = 0.5
+        ended[axis] = (vanishing & (model.law(*moved) > 1e-13)).any(axis=0)
+    return (~edge | flat | ended).all(axis=0)

@@ -1,0 +1,183 @@
+"""The priors of a finite-alphabet model's codes, and their mixtures by Gauss–Legendre rules."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache, lru_cache, reduce
+from itertools import combinations_with_replacement, product
+
+import numpy as np
+from scipy import special
+
+from symmdl.coding.models import Model
+from symmdl.coding.values import Array, Estimate
+
+Window = Sequence[tuple[float, float]]
+
+MAX_NODES = 2e6
+_NEGLIGIBLE = 40
+_LARGEST_TILT = 10
+_PANEL = 96
+_VANISHING = 1e-14
+
+
+@dataclass(frozen=True)
+class Nodes:
+    """A finite mixture of laws on the alphabet."""
+
+    log_weights: Array
+    log_laws: Array
+    """[letter, node]"""
+
+    def terms(self, counts: Array) -> Array:
+        """Return the log of each node's share of counts[letter] or counts[letter, type]."""
+        return counts.T @ self.log_laws + self.log_weights
+
+    def log_mixture(self, counts: Array) -> Array:
+        """Return the log-probability of a sequence of each of counts[letter, type]."""
+        step, found = max(1, 2**17 // len(self.log_weights)), []
+        for start in range(0, counts.shape[1], step):
+            terms = self.terms(counts[:, start : start + step].astype(float))
+            top = terms.max(axis=1)
+            terms -= top[:, None]
+            mass = np.exp(terms, out=np.zeros_like(terms), where=terms > -_NEGLIGIBLE)
+            found.append(top + np.log(mass.sum(axis=1)))
+        return np.concatenate(found)
+
+    def subset(self, chosen: Array) -> "Nodes":
+        return Nodes(self.log_weights[chosen], self.log_laws.take(chosen, axis=1))
+
+
+@cache
+def legendre(count: int) -> tuple[Array, Array]:
+    """Return about `count` nodes and weights on [0, 1], in panels if there are many."""
+    panels = math.ceil(count / _PANEL)
+    nodes, weights = special.roots_legendre(math.ceil(count / panels))
+    return ((np.arange(panels)[:, None] + (nodes + 1) / 2) / panels).ravel(), np.tile(
+        weights / 2 / panels, panels
+    )
+
+
+@dataclass(frozen=True)
+class Prior:
+    """The Fisher volume on a face of the cube, or Beta(¼, ¼) on each axis; tilted or not."""
+
+    model: Model
+    face: tuple[int | None, ...]
+    """Each coordinate's value, or None where it is free."""
+    heavy: bool = False
+    entry: tuple[int, int] | None = None
+    """The entry of V that tilts each letter, with β uniform on [-½, ½].
+
+    Where a probability vanishes V is unbounded, so the range of β shrinks as V grows.
+    """
+
+    @property
+    def axes(self) -> int:
+        return self.face.count(None) + (self.entry is not None)
+
+    def nodes(self, sizes: Sequence[int], window: Window | None = None) -> Nodes:
+        rules = []
+        for size, (low, high) in zip(sizes, window or [(0, 1)] * self.axes, strict=True):
+            nodes, weights = legendre(size)
+            rules.append((low + (high - low) * nodes, np.log((high - low) * weights)))
+        return self._on(rules)
+
+    def _on(self, rules: list[tuple[Array, Array]]) -> Nodes:
+        free = [axis for axis, value in enumerate(self.face) if value is None]
+        # The rule runs over z, with u ∝ z^power at both ends, which makes singular ends smooth.
+        power = 4 if self.heavy else 2 if has_vanishing_letter(self.model) else 1
+        point, log_weights = list(self.face), []
+        for axis, z, (plain, log_weight) in zip(
+            free, np.ix_(*(z for z, _ in rules[: len(free)])), rules, strict=False
+        ):
+            point[axis] = special.expit(power * special.logit(z))
+            y = power * special.logit(plain)
+            ends = special.log_expit(y) + special.log_expit(-y)
+            density = ends / 4 - special.betaln(0.25, 0.25) if self.heavy else ends
+            log_weights.append(log_weight + density + np.log(power / (plain * (1 - plain))))
+        weights, laws = reduce(np.add.outer, log_weights, np.zeros(())), self.model.log_law(*point)
+        if free and not self.heavy:
+            volume = np.linalg.det(self.model.fisher(*point)[..., free, :][..., free])
+            weights = weights + np.log(np.maximum(volume, 1e-300)) / 2
+        if self.entry is not None:
+            beta, log_weight = rules[-1]
+            tilts = self.model.deviations(*point)[..., self.entry[0], self.entry[1], None]
+            if has_vanishing_letter(self.model):
+                tilts = tilts / np.sqrt(1 + (tilts**2).sum(axis=0) / _LARGEST_TILT**2)
+            laws = laws[..., None] + tilts * (beta - 0.5)
+            laws -= laws.max(axis=0)
+            laws -= np.log(np.exp(laws).sum(axis=0))
+            weights = weights[..., None] + log_weight
+        return Nodes(weights.ravel(), laws.reshape(self.model.size, -1))
+
+    def log_mixture(self, counts: Array) -> Estimate:
+        """Integrate one type's probability: close in on its peaks, then refine until stable."""
+        if not self.axes:
+            return Estimate(float(self.nodes([]).terms(counts)[0]), 0.0)
+        window, sizes = self._window(counts), [24 if self.axes < 4 else 12] * self.axes
+        rounding = 1e-14 + 1e-15 * float(counts.sum())
+
+        def value(sizes: list[int]) -> float:
+            return float(self.nodes(sizes, window).log_mixture(counts[:, None])[0])
+
+        last, change = value(sizes), math.inf
+        while True:
+            sizes = [math.ceil(1.5 * size) for size in sizes]
+            finer = value(sizes)
+            error, last, change = max(abs(finer - last), change / 100), finer, abs(finer - last)
+            if (
+                error < 100 * rounding
+                or math.prod(sizes) * 1.5**self.axes > MAX_NODES / 4
+                or sizes[0] > 2e4
+            ):
+                return Estimate(finer, error + rounding + 1e-15 * abs(finer))
+
+    def _window(self, counts: Array) -> Window:
+        """Shrink the cube to a box around every grid point that is not negligible."""
+        side = (1024, 96, 32, 14)[self.axes - 1]
+        window = [(0.0, 1.0)] * self.axes
+        while counts.sum() > 50:
+            grids = [np.linspace(low, high, 2 * side + 1) for low, high in window]
+            terms = self._on([(grid[1::2], np.zeros(side)) for grid in grids]).terms(counts)
+            near = np.nonzero((terms > terms.max() - 2 * _NEGLIGIBLE).reshape([side] * self.axes))
+            spans = [(max(0, i.min() - 2), min(side, i.max() + 3)) for i in near]
+            window = [(grid[2 * a], grid[2 * b]) for grid, (a, b) in zip(grids, spans, strict=True)]
+            if all(b - a > 0.6 * side for a, b in spans):
+                break
+        return window
+
+
+@lru_cache(maxsize=256)
+def log_volume(prior: Prior) -> Estimate:
+    """Return the log of a prior's total mass."""
+    return prior.log_mixture(np.zeros(prior.model.size))
+
+
+def _centre(model: Model, face: Sequence[int | None]) -> Array:
+    return model.law(*(0.437 + 0.05 * axis if u is None else u for axis, u in enumerate(face)))
+
+
+@lru_cache(maxsize=16)
+def has_vanishing_letter(model: Model) -> bool:
+    faces = product((0, 1, None), repeat=model.dimension)
+    return any(_centre(model, face).min() < _VANISHING for face in faces)
+
+
+@lru_cache(maxsize=16)
+def walls(model: Model) -> list[Prior]:
+    """Return the distinct proper faces of K on which the model could go on."""
+    found: list[Prior] = []
+    for face in sorted(product((0, 1, None), repeat=model.dimension), key=lambda f: f.count(None))[
+        :-1
+    ]:
+        law, prior = _centre(model, face), Prior(model, face)
+        repeated = any(np.allclose(law, _centre(model, other.face), 0, 1e-14) for other in found)
+        if law.min() >= _VANISHING and not repeated and log_volume(prior).value > -12:
+            found.append(prior)
+    return found
+
+
+def tilts(model: Model) -> list[Prior]:
+    entries = combinations_with_replacement(range(model.dimension), 2)
+    return [Prior(model, (None,) * model.dimension, entry=entry) for entry in entries]
