@@ -38,12 +38,12 @@ def peer(path: str, size: int, depth: int) -> tuple[float, float]:
     """Run in the peers' interpreter. Return the time, and the tree's depth or the wealth."""
     data = np.load(path)
     if depth:
-        import vlmc
+        import vlmc  # pyright: ignore[reportMissingImports]
 
         rows, model = [data.tolist()], vlmc.VLMC(size, depth)
         return timed(lambda: model.fit(rows), 2)[0], max(map(len, model.get_contexts()))
-    import pandas
-    from universal import algos
+    import pandas  # pyright: ignore
+    from universal import algos  # pyright: ignore[reportMissingImports]
 
     prices = pandas.DataFrame(np.vstack([np.ones(size), data]).cumprod(axis=0))
     return timed(lambda: algos.UP().run(prices).total_wealth, 2)

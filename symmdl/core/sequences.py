@@ -5,8 +5,7 @@ import os
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -14,12 +13,11 @@ import numpy as np
 
 from symmdl.core import letters
 from symmdl.core.errors import InputError
+from symmdl.core.symbol_columns import from_column
 from symmdl.core.symbols import (
-    UNKNOWN,
-    Alphabet,
+    Hints,
     Sequences,
     broken,
-    coder,
     from_integers,
     from_tokens,
     parse_alphabet,
@@ -29,10 +27,8 @@ from symmdl.core.table import (
     MAX_TABLE_BYTES,
     MISSING,
     NUMBER,
-    Row,
     blaming,
     decoded,
-    parse_table,
     read_bytes,
 )
 
@@ -42,26 +38,6 @@ INPUTS = ("auto", "fasta", "text", "tokens", "table", "bytes")
 _SNIFFED_BYTES = 1 << 16
 _WRAP_WIDTHS = (50, 60, 64, 70, 72, 75, 76, 79, 80, 100, 120)
 _MANY_WORDS = 600
-
-
-@dataclass(frozen=True)
-class _Options:
-    alphabet: Alphabet | None
-    input: str
-    column: str | None
-    lines: str
-    gaps: Sequence[str]
-
-    def knows(self, symbol: str) -> bool:
-        """Tell whether a declared alphabet accounts for a token."""
-        return self.is_gap(symbol) or self.code(token(symbol)) != UNKNOWN
-
-    def is_gap(self, symbol: str) -> bool:
-        return symbol in self.gaps or symbol.lower() in MISSING
-
-    @property
-    def code(self) -> Any:
-        return coder(self.alphabet or (), self.is_gap)
 
 
 def read_sequences(
@@ -83,7 +59,7 @@ def read_sequences(
         raise InputError(f"input must be one of {', '.join(INPUTS)}; lines auto, join or separate")
     column = None if column is None else str(column)
     gaps = [gaps] if isinstance(gaps, str) else list(map(token, gaps))
-    options = _Options(parse_alphabet(alphabet), input, column, lines, gaps)
+    options = Hints(parse_alphabet(alphabet), input, column, lines, gaps)
     if isinstance(data, str) and data != "-" and not _is_file_name(data):
         read = _from_content(data.encode(), "", options)
         return replace(read, notes=("The string is the data, not a file's name.", *read.notes))
@@ -98,7 +74,7 @@ def _is_file_name(text: str) -> bool:
     return os.path.exists(text) or bool(re.fullmatch(r"\S*[/\\]\S*|.+\.[A-Za-z]\w*", text[:4097]))
 
 
-def _from_objects(data: Any, options: _Options) -> Sequences:
+def _from_objects(data: Any, options: Hints) -> Sequences:
     if hasattr(data, "columns"):
         if options.column not in data.columns:
             raise InputError("choose one of the data frame's columns with `column`")
@@ -139,7 +115,7 @@ def _from_objects(data: Any, options: _Options) -> Sequences:
     )
 
 
-def _are_strings_of_letters(items: Any, options: _Options) -> bool:
+def _are_strings_of_letters(items: Any, options: Hints) -> bool:
     """Tell ["ACGT", "GGAT"], which is two sequences, from ["up", "down"], which is one."""
     if not len(items) or options.input == "tokens" or not all(isinstance(x, str) for x in items):
         return False
@@ -152,7 +128,7 @@ def _are_strings_of_letters(items: Any, options: _Options) -> bool:
     return is_varied and len(set().union(*words)) <= max(map(len, words))
 
 
-def _from_content(content: bytes, suffix: str, options: _Options) -> Sequences:
+def _from_content(content: bytes, suffix: str, options: Hints) -> Sequences:
     if options.input == "bytes":
         codes = np.frombuffer(content, np.uint8).astype(np.int16)
         if options.alphabet:
@@ -182,7 +158,7 @@ def _from_content(content: bytes, suffix: str, options: _Options) -> Sequences:
     if len(content) > MAX_TABLE_BYTES:
         raise InputError(f"tokens and tables are limited to {MAX_TABLE_BYTES:,} bytes")
     if kind == "table":
-        return _from_table(decoded(content), suffix in (".csv", ".tsv"), options)
+        return from_column(decoded(content), suffix in (".csv", ".tsv"), options)
     return _from_words(decoded(content), options)
 
 
@@ -196,7 +172,7 @@ def _words(line: str) -> list[str]:
     return line.strip(" \t[]").split()
 
 
-def _kind(head: list[str], suffix: str, options: _Options) -> str:
+def _kind(head: list[str], suffix: str, options: Hints) -> str:
     """Return "text", "tokens" or "table", from the first lines."""
     rows = [_words(line) for line in head]
     words = Counter(word for row in rows for word in row)
@@ -206,6 +182,8 @@ def _kind(head: list[str], suffix: str, options: _Options) -> str:
         body = head[len(head) // 3 :]
         if options.alphabet:
             return "table" if 2 * sum(map(options.knows, body)) > len(body) else "text"
+        if _are_numbers(body):
+            return "table"
         lengths = {len(line) for line in body}
         is_named = len(lengths) > 1 and not letters.is_dna("".join(body).encode())
         is_padded = any(re.fullmatch(r"0\d+", line) for line in body)
@@ -236,6 +214,14 @@ def _kind(head: list[str], suffix: str, options: _Options) -> str:
     return "tokens"
 
 
+def _are_numbers(lines: list[str]) -> bool:
+    """Tell numbers such as 1.0e+00 or 9172 from sequences of digits such as 0110."""
+    if not all(NUMBER.fullmatch(line) or line.lower() in MISSING for line in lines):
+        return False
+    is_whole = all(re.fullmatch(r"[1-9]\d{0,5}", line) for line in lines)
+    return not all(map(str.isalnum, lines)) or (is_whole and len(set("".join(lines))) > 7)
+
+
 def _is_wrapped(content: bytes, head: list[str]) -> bool:
     """Tell one sequence that is folded at a usual width from a sequence on each line."""
     if len(head[0].replace(" ", "")) not in _WRAP_WIDTHS:
@@ -251,7 +237,7 @@ def _is_wrapped(content: bytes, head: list[str]) -> bool:
     return last < full[0]
 
 
-def _from_words(text: str, options: _Options) -> Sequences:
+def _from_words(text: str, options: Hints) -> Sequences:
     lines = [_words(line) for line in text.split("\n")]
     filled = sum(map(bool, lines))
     if options.lines == "join" or (options.lines == "auto" and max(map(len, lines)) == 1):
@@ -264,71 +250,3 @@ def _from_words(text: str, options: _Options) -> Sequences:
 
     note = f"Read as tokens{how * (filled > 1)}."
     return from_tokens(lines, options.alphabet, options.gaps, place, note)
-
-
-def _from_table(text: str, is_csv: bool, options: _Options) -> Sequences:
-    names = [options.column] if options.column else []
-    table = parse_table(text, names, partial(_first_symbol_row, is_csv, options))
-    filled = [i for i in range(table.width) if not table.header or table.header[i]] or [0]
-    if not options.column and len(filled) > 1:
-        raise InputError(
-            f"choose one of its columns ({table.listing}) with --column, "
-            "or add --input tokens if each row is a sequence"
-        )
-    column = table.find(options.column) if options.column else filled[0]
-    cells = table.cells(column)
-    alphabet, distinct = options.alphabet, set(cells)
-    if alphabet is None and distinct - set("ACGTNacgtn") <= MISSING | {"NA"}:
-        alphabet = tuple("ACGT") if set("ACGT") <= set(map(str.upper, distinct)) else None
-    if not alphabet and len(distinct) > max(20, len(cells) / 2) and not cells[0].isdecimal():
-        raise InputError(
-            f"column {table.name(column)} holds {len(distinct):,} different values in "
-            f"{len(cells):,} rows; put them into classes, or declare them with --alphabet"
-        )
-    gaps = [*options.gaps, *("Nn" if alphabet == tuple("ACGT") else "")]
-    return from_tokens(
-        [cells],
-        alphabet,
-        gaps,
-        lambda _, row: f"row {table.lines[row]}, column {table.name(column)}",
-        f"Read from column {table.name(column)}, rows {table.lines[0]} to {table.lines[-1]}.",
-    )
-
-
-def _first_symbol_row(is_csv: bool, options: _Options, rows: list[Row], width: int) -> int:
-    """Return the first row that is like the rest. Titles and headings do not recur."""
-    column = options.column or ""
-    index = (
-        int(column[:9]) - 1 if column.isdecimal() and 0 < int(column[:9]) <= width else width - 1
-    )
-    cells = [row[index] if len(row) == width else None for row in rows]
-    counts = Counter(cells)
-    rest = [cell for cell in set(cells[len(cells) // 2 :]) if cell and not options.is_gap(cell)]
-    is_numeric = all(map(NUMBER.fullmatch, rest))
-    is_single = all(len(cell) == 1 for cell in rest)
-    is_titled = is_csv or width > 1 or len(cells) > 5 * len(counts)
-
-    def is_data(cell: str | None) -> bool:
-        if not cell:
-            return False
-        if options.alphabet:
-            return options.knows(cell) or (is_single and len(cell) == 1 and not is_numeric)
-        if counts[cell] > 1 or options.is_gap(cell) or NUMBER.fullmatch(cell):
-            return True
-        if is_numeric or (is_single and len(cell) > 1):
-            return False
-        return not is_titled
-
-    if width > 1 and counts[cells[0]] == 1 < len(rows) and not options.alphabet:
-        has_numbers = [any(map(NUMBER.fullmatch, row)) for row in (rows[0], rows[1])]
-        if has_numbers == [False, True]:
-            return 1
-    start = next((i for i, cell in enumerate(cells[:50]) if is_data(cell)), 0)
-    headings = [i for i in range(start) if cells[i]]
-    if width > 1 and headings:
-        full = [i for i in headings if all(rows[i][1:])] or headings
-        return full[0] + 1
-    if is_numeric or is_single or options.alphabet:
-        return headings[-1] + 1 if headings else 0
-    # Among words, a rare symbol may follow the heading, which is the first single word.
-    return next((i + 1 for i in headings if " " not in str(cells[i])), start)

@@ -4,6 +4,8 @@ import re
 import unicodedata
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from decimal import Decimal
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -44,6 +46,28 @@ class Sequences:
         return int(np.maximum(self.ends - self.starts - depth, 0).sum())
 
 
+@dataclass(frozen=True)
+class Hints:
+    """What the user has said about the input."""
+
+    alphabet: Alphabet | None
+    input: str
+    column: str | None
+    lines: str
+    gaps: Sequence[str]
+
+    def is_gap(self, symbol: str) -> bool:
+        return symbol in self.gaps or symbol.lower() in MISSING
+
+    def knows(self, symbol: str) -> bool:
+        """Tell whether the declared alphabet, or a gap, accounts for a token."""
+        return self._code(token(symbol)) != UNKNOWN
+
+    @cached_property
+    def _code(self) -> Callable[[str], int]:
+        return coder(self.alphabet or (), self.is_gap)
+
+
 def parse_alphabet(alphabet: object) -> Alphabet | None:
     """Return the symbols of "ACGT", "up,down", "0..255", a size or a list.
 
@@ -78,7 +102,10 @@ def token(value: object) -> str:
         return "" if value is None else str(int(value))
     text = str(value)
     text = text if text.isascii() or len(text) == 1 else unicodedata.normalize("NFKC", text)
-    return whole[1] if (whole := re.fullmatch(r"(-?\d+)[.,]0{1,2}", text)) else text
+    if re.fullmatch(r"-?\d{1,9}([.,]0+|\.\d+[eE][+-]0\d|[eE][+-]0\d)", text, re.ASCII):
+        number = Decimal(text.replace(",", "."))
+        return str(int(number)) if number == int(number) else text
+    return text
 
 
 def inferred(symbols: Iterable[str]) -> Alphabet:

@@ -72,6 +72,14 @@ def test_a_portfolio_recovers_after_its_wealth_has_left_the_range_of_floats():
     assert run.log_wealth == pytest.approx(by_polynomial(x, 0.5), abs=1e-8)
 
 
+def test_five_assets_give_eight_digits_in_either_order():
+    """Reversing the assets breaks the stick differently, so the two rules share no point."""
+    x = market(800, 5, np.array([0.02, 0.04, 0.06, 0.09, 0.12]))
+    a, b = symmdl.portfolio(x, "relatives"), symmdl.portfolio(x[:, ::-1], "relatives")
+    assert abs(a.log_wealth - b.log_wealth) < a.log_wealth_error + b.log_wealth_error < 1e-8
+    np.testing.assert_allclose(a.weights, b.weights[:, ::-1], atol=1e-9)
+
+
 def test_the_compiled_and_the_plain_step_agree(monkeypatch):
     x = market(300, 5, 0.03)
     tracks = []

@@ -164,6 +164,8 @@ def test_doubtful_prices_are_refused(saved, content, message):
         ("0110 1001\n", {"alphabet": "01"}, ["0 1 1 0 1 0 0 1"]),
         ("0\n10\n\nNA\n2\n", {}, ["0 10", "2"]),
         ("state\n1.0\n0.0\n1\n", {}, ["1 0 1"]),
+        ("1.000000e+00\n1.200000e+01\n0.000000e+00\n", {}, ["1 12 0"]),
+        ("91723\n93504\n94872\n", {}, ["91723 93504 94872"]),
         ("sun\nrain\nsun\n", {}, ["sun rain sun"]),
         ("Sun\nrain\nsun\n", {"alphabet": "sun,rain"}, ["sun rain sun"]),
         ("0,1,1,,0\n", {}, ["0 1 1", "0"]),
@@ -188,6 +190,7 @@ def test_sequence_files(saved, content, options, expected):
         ("t,s\n1,a\n2,b\n3,a\n4,b\n", {}, "choose one of its columns"),
         (("01" * 30 + "\n") * 3, {}, "--lines join"),
         (">only a header\n", {"input": "fasta"}, "no symbols"),
+        ("0\n1\n" * 9 + "#REF!\n", {}, "row 19, column 1: '#REF!' is the only cell"),
         ("ab", {"alphabet": "aa"}, "different symbols"),
     ],
 )
