@@ -11,14 +11,13 @@ from typing import Any
 import sympy as sp
 
 from symmdl.api.arguments import checked_digits, checked_seconds, whole_number
-from symmdl.api.families import FamilyLike
+from symmdl.api.families import FamilyLike, observations
 from symmdl.calculus.balls import Ball, bits_for, finite
-from symmdl.calculus.digits import Number, known_digits
+from symmdl.calculus.digits import Number, is_zero, known, known_digits
 from symmdl.calculus.program import evaluate
-from symmdl.core.data import from_values, read_columns
 from symmdl.core.errors import InputError, Undecided
-from symmdl.core.formula import Expr
 from symmdl.core.worker import within
+from symmdl.numeric import certified
 from symmdl.numeric.estimates import Solution, Status, bias_corrected, laplace, mdl, mle
 from symmdl.numeric.likelihood import Likelihood
 from symmdl.numeric.mean import sample_mean
@@ -29,7 +28,7 @@ from symmdl.symbolic import estimators
 from symmdl.symbolic.derivation import STEP_SECONDS
 from symmdl.symbolic.family import Family, load, parse_mean
 from symmdl.symbolic.reparametrisation import Coordinate, parse_coordinate
-from symmdl.symbolic.series import LABELS
+from symmdl.symbolic.series import ESTIMATORS, LABELS
 
 _GUARD_DIGITS = 2
 
@@ -41,6 +40,8 @@ class Estimate:
     parameters: dict[str, Number] | None
     components: list[Status]
     note: str
+    certified: bool = False
+    """Whether η comes from a rigorous ball."""
 
     @property
     def digits(self) -> int | None:
@@ -73,6 +74,7 @@ class Estimates(Result):
                 "digits": e.digits,
                 "eta_error": errors,
                 "note": e.note,
+                "certified": e.certified,
             }
 
         return {
@@ -87,7 +89,8 @@ class Estimates(Result):
     def document(self) -> Document:
         rows: list[Sequence[Text]] = []
         for name, e in self.estimates.items():
-            values = [*zip(self.family.eta, e.eta, e.components, strict=True)]
+            statuses = [f"{status}{', certified' * e.certified}" for status in e.components]
+            values = [*zip(self.family.eta, e.eta, statuses, strict=True)]
             values += [
                 (p, e.parameters[p.name], e.status) for p in self.family.parameters if e.parameters
             ]
@@ -127,12 +130,14 @@ def estimate(
     n: object = None,
     digits: int = 30,
     coordinate: object = None,
+    certify: bool = False,
     time_limit: float = 120,
 ) -> Estimates:
     """Return the MLE and the Laplace, MDL and bias-corrected estimates.
 
     Give `data` (a file, or the observations), or `mean` and `n`. MDL is taken in η and the bias
-    correction in θ, unless `coordinate` names one for both.
+    correction in θ, unless `coordinate` names one for both. With `certify`, a one-parameter
+    family's three estimates of η come from rigorous balls wherever those are found.
 
     >>> estimate("bernoulli", mean="3/10", n=10, digits=8)["laplace"].eta[0].text
     '0.31818182'
@@ -147,8 +152,11 @@ def estimate(
             whole_number(n, "the sample size", 1, MAX_SIZE),
         )
     else:
-        exact, size = _summarised(model, data, column, bits_for(digits))
+        found = observations(model, data, column)
+        exact, size = sample_mean(model, found, bits_for(digits)), len(found.rows)
     chosen = None if coordinate is None else parse_coordinate(coordinate, model)
+    if certify and (chosen or not certified.is_certifiable(model)):
+        raise InputError("certifying needs one parameter, ψ in closed form and no coordinate")
     likelihood = Likelihood(model, exact)
     solvers: dict[str, Callable[[int], Solution]] = {
         "mle": partial(mle, likelihood),
@@ -156,27 +164,27 @@ def estimate(
         "mdl": partial(mdl, likelihood, size, coordinate=chosen),
         "bias_corrected": partial(bias_corrected, likelihood, size, coordinate=chosen),
     }
-    found = {name: _estimate(likelihood, solver, digits) for name, solver in solvers.items()}
+    results = {name: _estimate(likelihood, solver, digits) for name, solver in solvers.items()}
+    for name in ESTIMATORS if certify else ():
+        results[name] = _certified(results[name], likelihood, name, size, digits, deadline)
     shown = [Number.of(x, digits) for x in evaluate(exact, bits_for(digits) + 200)]
-    return Estimates(model, size, shown, digits, chosen, found)
+    return Estimates(model, size, shown, digits, chosen, results)
 
 
-def _summarised(
-    family: Family,
-    data: str | Path | Iterable[object],
-    column: str | Sequence[str] | None,
-    bits: int,
-) -> tuple[tuple[Expr, ...], int]:
-    variables = [r.symbol.name for r in family.definition.support]
-    if not variables:
-        raise InputError("a family given by psi has no statistics, so give the mean and n")
-    if isinstance(column, str):
-        column = column.split(",") if len(variables) > 1 else [column]
-    if isinstance(data, str | Path):
-        observations = read_columns(Path(data), column or (), variables)
-    else:
-        observations = from_values(data, len(variables))
-    return sample_mean(family, observations, bits), len(observations.rows)
+def _certified(
+    found: Estimate, likelihood: Likelihood, name: str, size: int, digits: int, deadline: float
+) -> Estimate:
+    def enclosed() -> Number | None:
+        return known(certified.certify(likelihood, name, size, bits_for(digits + 3)), digits)
+
+    if found.eta[0] is None:
+        return found
+    try:
+        if (eta := within(max(1.0, deadline - time.monotonic()), enclosed)) is None:
+            raise Undecided("the enclosure is too wide")
+    except (Undecided, InputError) as error:
+        return replace(found, note="; ".join(filter(None, (found.note, f"not certified: {error}"))))
+    return replace(found, eta=[eta], certified=True)
 
 
 def _laplace(likelihood: Likelihood, size: int, deadline: float, bits: int) -> Solution:
@@ -215,16 +223,11 @@ def _estimate(likelihood: Likelihood, solver: Callable[[int], Solution], digits:
             solution = solution if solution.eta else replace(solution, note=str(error))
             break
         values = [value for value in (*solution.eta, *parameters) if value is not None]
-        missing = max((digits - known_digits(v) for v in values if not _is_zero(v)), default=0)
+        missing = max((digits - known_digits(v) for v in values if not is_zero(v)), default=0)
         if missing <= 0 or (solution.tails and not _is_sharp(solution, bits)):
             break
         bits += bits_for(missing + _GUARD_DIGITS)
     return _rounded(likelihood.family, solution, parameters, digits)
-
-
-def _is_zero(value: Ball) -> bool:
-    """Whether a ball stands for zero, rather than for a value of which nothing is known."""
-    return value.contains(0) and value.rad() < 1e-6
 
 
 def _is_sharp(solution: Solution, bits: int) -> bool:
@@ -232,10 +235,7 @@ def _is_sharp(solution: Solution, bits: int) -> bool:
 
 
 def _rounded(family: Family, solution: Solution, parameters: list[Ball], digits: int) -> Estimate:
-    def rounded(value: Ball | None) -> Number | None:
-        known = value is not None and (known_digits(value) >= min(2, digits) or _is_zero(value))
-        return Number.of(value, digits) if known else None
-
+    rounded = partial(known, digits=digits)
     status, notes = solution.status, [solution.note]
     eta = [rounded(value) for value in solution.eta] or [None] * family.dimension
     fitted = {
@@ -265,11 +265,11 @@ def _solved(
     likelihood: Likelihood, solver: Callable[[int], Solution], bits: int
 ) -> tuple[Solution, list[Ball]]:
     solution = solver(bits)
-    known = [value for value in solution.eta if value is not None]
-    if len(known) < likelihood.family.dimension or not finite(known):
+    eta = [value for value in solution.eta if value is not None]
+    if len(eta) < likelihood.family.dimension or not finite(eta):
         return solution, []
     with suppress(Undecided):
-        point = solution.point or likelihood.locate(known, bits)
+        point = solution.point or likelihood.locate(eta, bits)
         if finite(parameters := likelihood.values(likelihood.family.parameters, point, bits)):
             return solution, parameters
     return replace(solution, note="the parameters with this η could not be found"), []

@@ -1,10 +1,12 @@
 """Families: from the catalogue, a file, a density or ψ."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from symmdl.core.data import Observations, from_values, read_columns
+from symmdl.core.errors import InputError
 from symmdl.report.document import Document, Table
 from symmdl.report.result import Result
 from symmdl.symbolic import definition
@@ -45,6 +47,20 @@ def family(
             name=name,
         )
     )
+
+
+def observations(
+    family: Family, data: str | Path | Iterable[object], column: str | Sequence[str] | None
+) -> Observations:
+    """Return a family's data from a file's columns, or from the values themselves."""
+    variables = [r.symbol.name for r in family.definition.support]
+    if not variables:
+        raise InputError("a family given by psi has no statistics, so it cannot take data")
+    if not isinstance(data, str | Path):
+        return from_values(data, len(variables))
+    if isinstance(column, str):
+        column = column.split(",") if len(variables) > 1 else [column]
+    return read_columns(Path(data), column or (), variables)
 
 
 @dataclass(frozen=True, repr=False)

@@ -1,5 +1,6 @@
 """Check claims: the papers', or a user's."""
 
+import os
 import platform
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,8 +10,9 @@ from typing import Any
 
 from symmdl.api.arguments import checked_seconds, whole_number
 from symmdl.api.families import FamilyLike
-from symmdl.claims import runner
+from symmdl.claims import runner, user_checks
 from symmdl.claims.model import Claim, Job, Request, Statement
+from symmdl.claims.user import UserClaim, read_claims
 from symmdl.core.errors import InputError
 from symmdl.numeric.likelihood import Likelihood
 from symmdl.report import verification
@@ -88,7 +90,7 @@ class Listing(Result):
 
 
 def verify(
-    *selection: str | Path,
+    *selection: str | Path | UserClaim,
     family: FamilyLike | Sequence[FamilyLike] | None = None,
     at: object = None,
     thorough: bool = False,
@@ -99,7 +101,7 @@ def verify(
 ) -> Verification:
     """Check the selected claims, by default all the built-in ones.
 
-    A selection is a claim's id, a topic or a claim file. With `family`, the statements about an
+    A selection is a claim's id, a topic, a claim file or a `claim`. With `family`, the statements about an
     arbitrary family are checked on it, at the mean `at` if that is given.
 
     >>> verify("lemma-2/poisson").claims[0].verdict
@@ -118,7 +120,7 @@ def verify(
 
 
 def list_claims(
-    *selection: str | Path, family: FamilyLike | Sequence[FamilyLike] | None = None
+    *selection: str | Path | UserClaim, family: FamilyLike | Sequence[FamilyLike] | None = None
 ) -> Listing:
     """Return the claims that `verify` would check."""
     return Listing(
@@ -131,7 +133,7 @@ def list_claims(
 
 
 def _jobs(
-    selection: Sequence[str | Path],
+    selection: Sequence[str | Path | UserClaim],
     family: FamilyLike | Sequence[FamilyLike] | None,
     at: object,
     thorough: bool,
@@ -144,4 +146,14 @@ def _jobs(
     mean = None if at is None else parse_mean(at, families[0].dimension)
     for model in families:
         Likelihood(model, mean or model.typical_mean).maximum(24)  # refuses an impossible mean
-    return runner.select(Request(families, mean, thorough, seed), list(map(str, selection)))
+    claims, patterns = [], []
+    for item in selection:
+        if isinstance(item, UserClaim):
+            claims.append(item)
+        elif isinstance(item, Path) or item.lower().endswith(".toml") or os.path.isfile(item):
+            claims += read_claims(Path(item))
+        else:
+            patterns.append(item)
+    built_in = patterns or families or not claims
+    request = Request(families, mean, thorough, seed)
+    return [*(runner.select(request, patterns) if built_in else ()), *user_checks.jobs(claims)]

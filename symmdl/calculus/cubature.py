@@ -44,6 +44,8 @@ class Weighted:
     mode: Point
     spread: Sequence[Sequence[Ball]]
     """The Cholesky factor of the covariance of the Gaussian that fits at the mode."""
+    log_scale: Ball = 0
+    """The logarithm of the factor that the weight was divided by."""
     deadline: float = math.inf
     costly: bool = False
     """Whether the deadline may well be reached, so that a rough answer should come first."""

@@ -48,9 +48,21 @@ class Number:
         return Decimal(self.text)
 
 
+def known(value: Ball | None, digits: int) -> Number | None:
+    """Return a ball as a number, or None if too little of it is known to print."""
+    if value is not None and (known_digits(value) >= min(2, digits) or is_zero(value)):
+        return Number.of(value, digits)
+    return None
+
+
+def is_zero(value: Ball) -> bool:
+    """Whether a ball stands for zero, rather than for a value of which nothing is known."""
+    return value.contains(0) and value.rad() < 1e-6
+
+
 def known_digits(value: Ball) -> int:
     """Return how many significant digits can be printed with an error under one unit."""
-    if value.is_exact():
+    if value.is_exact() and value.is_finite():
         return 10**9
     if not value.is_finite() or value.contains(0):
         return 0

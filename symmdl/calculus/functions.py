@@ -11,6 +11,7 @@ from symmdl.calculus.derivative import zeta_derivative
 from symmdl.calculus.gamma import log_gamma, polygamma
 
 _series: Any = flint.arb_series
+_acb: Any = flint.acb
 
 
 def _binomial(n: Ball, k: Ball) -> Ball:
@@ -34,7 +35,9 @@ def _zeta_derivative(count: Ball, s: Ball, shift: Ball) -> Ball:
     return terms[order] * arb.fac_ui(order) if len(terms) > order else arb(0)
 
 
-FUNCTIONS: dict[Any, Callable[..., Ball]] = {
+Table = dict[Any, Callable[..., Ball]]
+
+REAL: Table = {
     **{
         getattr(sp, name): getattr(arb, name)
         for name in (
@@ -42,6 +45,10 @@ FUNCTIONS: dict[Any, Callable[..., Ball]] = {
             *("asinh", "acosh", "atanh", "erf", "erfc", "erfi", "gamma", "zeta", "atan2"),
         )
     },
+    sp.sqrt: arb.sqrt,
+    sp.Pow: pow,
+    "expm1": arb.expm1,
+    "log1p": arb.log1p,
     sp.Abs: abs,
     sp.sign: arb.sgn,
     sp.factorial: arb.fac,
@@ -52,6 +59,47 @@ FUNCTIONS: dict[Any, Callable[..., Ball]] = {
     sp.besselk: lambda order, x: x.bessel_k(order),
     sp.KroneckerDelta: _delta,
     zeta_derivative: _zeta_derivative,
+}
+
+
+def _off_the_cut(function: Callable[..., Ball]) -> Callable[..., Ball]:
+    """Return a function of (z, …) that is NaN wherever z may be zero or negative."""
+
+    def guarded(z: Ball, *others: Ball) -> Ball:
+        z = _acb(z)
+        return function(z, *others) if z.real > 0 or not z.imag.contains(0) else _acb(NAN)
+
+    return guarded
+
+
+def _bessel_i(order: Ball, z: Ball) -> Ball:
+    z = _acb(z)
+    if not order.is_integer():
+        return _off_the_cut(_acb.bessel_i)(z, order)
+    # |I_n′(z)| ≤ I₀(Re z), which is far tighter than FLINT's own bound on a wide ball.
+    error = (2 * z.rad() * z.real.abs_upper().bessel_i(0)).abs_upper()
+    return z.mid().bessel_i(order) + _acb(arb(0, error), arb(0, error))
+
+
+def _meromorphic(name: str) -> Callable[[Ball], Ball]:
+    return lambda z: getattr(_acb(z), name)()
+
+
+# On complex balls, each is finite only where it is analytic, as rigorous quadrature requires.
+ANALYTIC: Table = {
+    **{
+        getattr(sp, name): _meromorphic(name)
+        for name in ("exp", "sin", "cos", "tan", "sinh", "cosh", "tanh", "erf", "erfc", "gamma")
+    },
+    "expm1": _meromorphic("expm1"),
+    "log1p": lambda z: _off_the_cut(_acb.log)(1 + z),
+    sp.log: _off_the_cut(_acb.log),
+    sp.sqrt: _off_the_cut(_acb.sqrt),
+    sp.Pow: _off_the_cut(pow),
+    sp.loggamma: _off_the_cut(_acb.lgamma),
+    sp.polygamma: lambda order, z: _acb(z).polygamma(order),
+    sp.besseli: _bessel_i,
+    sp.besselk: lambda order, z: _off_the_cut(_acb.bessel_k)(z, order),
 }
 
 CONSTANTS: dict[Any, Callable[[], Ball]] = {

@@ -11,7 +11,7 @@ from typing import Any
 import sympy as sp
 
 from symmdl.calculus import functions
-from symmdl.calculus.balls import Ball, Point, arb, ball, ctx, precision
+from symmdl.calculus.balls import Ball, Point, ball, ctx, precision
 from symmdl.calculus.quadrature import integrate
 from symmdl.calculus.region import Chart, Range
 from symmdl.calculus.sums import add_up
@@ -35,9 +35,10 @@ class Program:
         outputs: Sequence[Expr],
         arguments: Sequence[Expr],
         definitions: Mapping[Expr, Expr] | None = None,
+        table: functions.Table = functions.REAL,
     ) -> None:
         outputs = [sp.sympify(output, strict=True) for output in outputs]
-        compiler = _Compiler(arguments, definitions or {}, outputs)
+        compiler = _Compiler(arguments, definitions or {}, outputs, table)
         self._start = compiler.build([compiler.emit(output)[0] for output in outputs])
         self._by_precision: dict[int, Any] = {}
 
@@ -76,10 +77,14 @@ _Slot = tuple[str, int]
 
 class _Compiler:
     def __init__(
-        self, arguments: Sequence[Expr], definitions: Mapping[Expr, Expr], outputs: list[Expr]
+        self,
+        arguments: Sequence[Expr],
+        definitions: Mapping[Expr, Expr],
+        outputs: list[Expr],
+        table: functions.Table,
     ) -> None:
         self.slots: dict[Expr, _Slot] = {a: (f"a{i + 1}", i + 1) for i, a in enumerate(arguments)}
-        self.definitions = definitions
+        self.definitions, self.table = definitions, table
         self.stages: list[list[str]] = [[] for _ in range(len(arguments) + 1)]
         self.scope: dict[str, Any] = {"__builtins__": {}}
         self.counter = count()
@@ -127,8 +132,8 @@ class _Compiler:
             return self.logarithm(node.args[0])
         if isinstance(node, sp.Integral | sp.Sum):
             return self.total(node)
-        if node.func in functions.FUNCTIONS:
-            return self.call(functions.FUNCTIONS[node.func], *map(self.emit, node.args))
+        if node.func in self.table:
+            return self.call(self.table[node.func], *map(self.emit, node.args))
         raise InputError(f"cannot evaluate {node} numerically")
 
     def fold(self, template: str, operands: list[_Slot]) -> _Slot:
@@ -140,7 +145,7 @@ class _Compiler:
     def add(self, node: Expr) -> _Slot:
         constant, rest = node.as_coeff_Add()
         if abs(constant) == 1 and isinstance(exponential := -constant * rest, sp.exp):
-            value = self.call(arb.expm1, self.emit(exponential.args[0]))
+            value = self.call(self.table["expm1"], self.emit(exponential.args[0]))
             return value if constant < 0 else self.assign("-{}", value)
         return self.fold("{} + {}", [self.emit(term) for term in node.args])
 
@@ -155,8 +160,8 @@ class _Compiler:
                 return self.assign("{0} * {0} * {1}", self.emit(half), self.emit(base))
             return self.assign("{0} * {0}", self.emit(half))
         if exponent == sp.S.Half:
-            return self.call(arb.sqrt, self.emit(base))
-        return self.assign("{} ** {}", self.emit(base), self.emit(exponent))
+            return self.call(self.table[sp.sqrt], self.emit(base))
+        return self.call(self.table[sp.Pow], self.emit(base), self.emit(exponent))
 
     def logarithm(self, argument: Expr) -> _Slot:
         """Take logarithms factor by factor, so that nothing overflows or rounds to 1."""
@@ -175,8 +180,8 @@ class _Compiler:
                 parts = positive if rest == 1 else [*positive, rest]
                 return self.fold("{} + {}", [self.emit(_log(part)) for part in parts])
         if argument.is_Add and argument.as_coeff_Add()[0] == 1 and (argument - 1).is_positive:
-            return self.call(arb.log1p, self.emit(argument - 1))
-        return self.call(arb.log, self.emit(argument))
+            return self.call(self.table["log1p"], self.emit(argument - 1))
+        return self.call(self.table[sp.log], self.emit(argument))
 
     def total(self, node: Expr) -> _Slot:
         """Compute every integral or sum over the same range in one pass."""

@@ -116,6 +116,9 @@ class Field:
             self._ratios[node] = self._convert(node)
         return self._ratios[node]
 
+    def element(self, node: Expr) -> "Fraction":
+        return Fraction(self.ratio(node))
+
     def _convert(self, node: Expr) -> Ratio:
         if node.is_Rational:
             return self.context.constant(flint.fmpq(int(node.p), int(node.q))), self._one

@@ -124,7 +124,8 @@ class Chart:
             elif low == -sp.oo:
                 value, slope = high - s, s
             else:
-                value, slope = tidy((low + high * s) / (1 + s)), (high - low) * s / (1 + s) ** 2
+                # With s in one place, a ball of s gives a tight ball of the value.
+                value, slope = low + tidy(high - low) / (1 + 1 / s), (high - low) * s / (1 + s) ** 2
             self._map[r.symbol] = value
             self._exponentials[s] = sp.exp(u)
             slopes.append(tidy(slope))

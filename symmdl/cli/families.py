@@ -80,6 +80,7 @@ def estimate(
     n: Annotated[str | None, Parameter(name=("-n", "--n"), allow_leading_hyphen=True)] = None,
     digits: int = 30,
     coordinate: Formula = None,
+    certify: bool = False,
     time_limit: float = 120,
     format: Format = "text",
     out: Out = None,
@@ -103,6 +104,8 @@ def estimate(
         Significant digits.
     coordinate
         Do MDL and bias correction in eta, theta, parameters or formulas such as log(lam).
+    certify
+        Enclose the estimates in rigorous balls. This needs one parameter and ψ in closed form.
     time_limit
         Seconds after which quadrature stops and reports the digits it has.
     """
@@ -118,6 +121,7 @@ def estimate(
             n=n,
             digits=digits,
             coordinate=coordinate,
+            certify=certify,
             time_limit=time_limit,
         ),
         format,

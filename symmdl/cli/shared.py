@@ -52,24 +52,24 @@ def chosen_family(name: str | None, typed: TypedFamily | None) -> Any:
         support = (
             support[0]
             if len(support) == 1 and "=" not in support[0]
-            else _pairs(support, "--support")
+            else pairs(support, "--support")
         )
     return symmdl.family(
         typed.density or name,
         psi=typed.psi,
         support=support,
-        parameters=_pairs(typed.parameter or (), "--parameter"),
+        parameters=pairs(typed.parameter or (), "--parameter"),
         statistics=typed.statistics,
-        constants=_pairs(typed.constant or (), "--constant"),
+        constants=pairs(typed.constant or (), "--constant"),
         name="typed",
     )
 
 
-def _pairs(items: Sequence[str], option: str) -> dict[str, str]:
-    pairs = {name.strip(): value for name, _, value in (item.partition("=") for item in items)}
-    if len(pairs) < len(items) or not all(pairs.values()):
+def pairs(items: Sequence[str], option: str) -> dict[str, str]:
+    found = {name.strip(): value for name, _, value in (item.partition("=") for item in items)}
+    if len(found) < len(items) or not all(found.values()):
         raise InputError(f"write each {option} as name=value, once for each name")
-    return pairs
+    return found
 
 
 def emit(result: "Result", format: str, out: Path | None = None) -> None:

@@ -178,7 +178,7 @@ def _escaped(failure: NoMaximum, note: str) -> Solution:
     return Solution(Status.UNDEFINED, note=note)
 
 
-SOLVERS: dict[str, Callable[[Likelihood, int, int], Solution]] = {
+SOLVERS: dict[str, Callable[..., Solution]] = {
     "laplace": laplace,
     "mdl": mdl,
     "bias_corrected": bias_corrected,

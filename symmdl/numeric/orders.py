@@ -73,6 +73,10 @@ def measure(
         holds = True
     else:
         holds = None
+    # A true bound's ratio settles. One that begins to move hides a small term of lower order.
+    noise = 100 * max(float(r.rad() / abs(r.mid())) for r in remainders[-3:]) + 1e-9
+    if holds and abs(late) < _FLAT and abs(late) > 4 * abs(early) + noise:
+        holds = None
     return Measurement(holds, orders[1], abs(orders[1] - orders[0]), tuple(sizes), shown)
 
 

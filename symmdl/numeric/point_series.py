@@ -1,10 +1,10 @@
 """The geometry and the estimators' series at one x̄, to any precision."""
 
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import cache, reduce
 
-from symmdl.calculus.balls import Ball, Point, arb, inverse, precision, propagated
+from symmdl.calculus.balls import Ball, Point, VectorFunction, arb, inverse, precision, propagated
 from symmdl.calculus.derivative import jacobian
 from symmdl.calculus.jets import Jet, Taylor
 from symmdl.calculus.rational import inverse_and_determinant
@@ -35,41 +35,55 @@ def _taylor(family: Family, order: int) -> Taylor:
     return Taylor([*geometry.fisher, *to_mean], family.parameters, order)
 
 
-def with_tensors(
-    likelihood: Likelihood, degree: int, bits: int, compute: Callable[[Components], list[Ball]]
+def fisher_jets(family: Family, degree: int, parameters: Point) -> list[Jet]:
+    """Return the entries of g, then those of ∂parameters/∂η, as jets in the parameters."""
+    return _taylor(family, degree)(parameters)
+
+
+def tensors_at(family: Family, degree: int, parameters: Point) -> Components:
+    """Return g with its first `degree` derivatives in η."""
+    size, jets = family.dimension, fisher_jets(family, degree, parameters)
+
+    @cache
+    def fisher(i: int, j: int, along: Indices) -> Jet:
+        if not along:
+            return jets[i * size + j]
+        inner = fisher(i, j, along[:-1])
+        parts = (inner.slope(a) * jets[size * (size + a) + along[-1]] for a in range(size))
+        return reduce(operator.add, parts)
+
+    matrix = [[jets[i * size + j].value for j in range(size)] for i in range(size)]
+    return Components(size, lambda *key: fisher(*key).value, inverse(matrix), arb(1))
+
+
+def coefficients_at(family: Family, order: int, parameters: Point) -> dict[str, list[list[Ball]]]:
+    """Return, by estimator, the coefficient of each power of 1/N from 1, for each component."""
+    found = expansions(tensors_at(family, derivatives_needed(order), parameters))
+    axes, powers = range(family.dimension), range(1, order + 1)
+    return {name: [[series(i, k) for i in axes] for k in powers] for name, series in found.items()}
+
+
+def at_the_mle(
+    likelihood: Likelihood, degree: int, bits: int, compute: VectorFunction
 ) -> list[Ball]:
-    """Return what `compute` makes of g and its first `degree` derivatives in η at x̄."""
-    family, size = likelihood.family, likelihood.family.dimension
-    taylor, parameters = _taylor(family, degree), likelihood.function(family.parameters)
-
-    def at(point: Point) -> list[Ball]:
-        jets = taylor(parameters(point))
-
-        @cache
-        def fisher(i: int, j: int, along: Indices) -> Jet:
-            if not along:
-                return jets[i * size + j]
-            inner = fisher(i, j, along[:-1])
-            parts = (inner.slope(a) * jets[size * (size + a) + along[-1]] for a in range(size))
-            return reduce(operator.add, parts)
-
-        matrix = [[jets[i * size + j].value for j in range(size)] for i in range(size)]
-        return compute(Components(size, lambda *key: fisher(*key).value, inverse(matrix), arb(1)))
-
+    """Return a function of the parameters that takes `degree` derivatives, to `bits`."""
+    parameters = likelihood.function(likelihood.family.parameters)
     with precision(bits + 96 + 12 * degree + likelihood.cancellation):
-        return propagated(at, interior_point(likelihood, bits + 48), bits + 32)
+        point = interior_point(likelihood, bits + 48)
+        return propagated(lambda u: compute(parameters(u)), point, bits + 32)
 
 
 def series_at(likelihood: Likelihood, order: int, bits: int) -> dict[str, list[list[Ball]]]:
     """Return, by estimator, the coefficient of each power of 1/N from 0, for each component."""
-    axes, powers = range(likelihood.family.dimension), range(1, order + 1)
+    family = likelihood.family
 
-    def coefficients(tensors: Components) -> list[Ball]:
-        return [
-            series(i, k) for series in expansions(tensors).values() for k in powers for i in axes
-        ]
+    def flat(parameters: Point) -> list[Ball]:
+        found = coefficients_at(family, order, parameters)
+        return [value for rows in found.values() for row in rows for value in row]
 
-    values = iter(with_tensors(likelihood, derivatives_needed(order), bits, coefficients))
+    values = iter(at_the_mle(likelihood, derivatives_needed(order), bits, flat))
     with precision(bits + 32):
         mean = likelihood.mean.balls()
-    return {name: [mean, *([next(values) for _ in axes] for _ in powers)] for name in ESTIMATORS}
+    return {
+        name: [mean, *([next(values) for _ in mean] for _ in range(order))] for name in ESTIMATORS
+    }

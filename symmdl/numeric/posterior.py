@@ -40,6 +40,7 @@ def posterior(
         [index + 1 for index in components],
         mode.centre,
         spread,
+        shift,
         deadline,
         kernel.costly,
     )

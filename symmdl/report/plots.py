@@ -76,7 +76,8 @@ def _panel(axes: Any, panel: Panel, peers: Figure) -> None:
                 "fillstyle": "none",
                 "linewidth": 1,
             }
-        axes.plot(curve.x, curve.y, label=_literal(curve.label), **look)
+        repeated = any(line.get_label() == _literal(curve.label) for line in axes.get_lines())
+        axes.plot(curve.x, curve.y, label="_" * repeated + _literal(curve.label), **look)
         if curve.interval:
             axes.vlines(curve.x, *curve.interval, color=colour, linewidth=1)
     for logarithmic, axis, scale in (

@@ -1,6 +1,7 @@
 """A family's series in 1/N as formulas."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cache
 
 import sympy as sp
 
@@ -12,10 +13,12 @@ from symmdl.symbolic.coordinates import mean_coordinates, samples_of
 from symmdl.symbolic.family import Family
 from symmdl.symbolic.generic_series import (
     Series,
+    Table,
     derivative_keys,
     from_derivatives,
     in_placeholders,
 )
+from symmdl.symbolic.geometry import Matrix
 from symmdl.symbolic.series import derivatives_needed
 
 # Once a derivative of g is longer than this, a reader is better served by its name.
@@ -31,35 +34,49 @@ class FamilySeries:
     """The last power written out. Later ones are in the derivatives of g."""
 
 
-def family_series(family: Family, order: int) -> FamilySeries:
+@cache
+def fisher_table(family: Family, degree: int) -> tuple[Table, Matrix]:
+    """Return g's derivatives in η, up to `degree` or until they grow long; and g⁻¹."""
     geometry, size = family.geometry, family.dimension
-    fisher, inverse = geometry.fisher, geometry.inverse_fisher
     parameters = mean_coordinates(family).parameters
-    if parameters is not None:
+    if degree == 0:
         means = dict(zip(family.eta, family.xbar, strict=True))
-        fisher, inverse = (
-            matrix.applyfunc(
-                lambda e: simplify(e.xreplace(parameters), samples_of(family)).xreplace(means)
-            )
-            for matrix in (fisher, inverse)
-        )
+
+        def entry(value: Expr) -> Expr:
+            if parameters is None:
+                return value
+            return simplify(value.xreplace(parameters), samples_of(family)).xreplace(means)
+
+        table = {key: entry(geometry.fisher[key[:2]]) for key in derivative_keys(size, 0)}
+        return table, geometry.inverse_fisher.applyfunc(entry)
+    table, inverse = fisher_table(family, degree - 1)
+    too_long = max(map(length, table.values())) > _MAX_LENGTH / size ** (degree > 3)
+    if (degree > 2 and too_long) or (0, 0, (0,) * (degree - 1)) not in table:
+        return table, inverse
 
     def slope(value: Expr, axis: int) -> Expr:
         if parameters is not None:
             return tidy(derivative(value, family.xbar[axis]))
         return tidy(inverse.row(axis).dot(sp.Matrix(geometry.gradient(value))))
 
-    table = {key: fisher[key[:2]] for key in derivative_keys(size, 0)}
-    explicit = order
-    for degree in range(1, derivatives_needed(order) + 1):
-        if degree > 1 and max(map(length, table.values())) > _MAX_LENGTH / size ** (degree > 3):
-            explicit = degree // 2
-            break
-        for i, j, along in derivative_keys(size, degree):
-            table[i, j, along] = slope(table[i, j, along[:-1]], along[-1])
-    written = from_derivatives(table, inverse, explicit)
-    written = {name: [list(map(tidy, row)) for row in rows] for name, rows in written.items()}
-    if explicit < order:
-        named = in_placeholders(size, order)
-        written = {name: rows + named[name][explicit:] for name, rows in written.items()}
-    return FamilySeries(written, parameters is not None, explicit)
+    keys = derivative_keys(size, degree)
+    return table | {(i, j, k): slope(table[i, j, k[:-1]], k[-1]) for i, j, k in keys}, inverse
+
+
+@cache
+def written_series(family: Family, order: int) -> FamilySeries:
+    """Return the series up to `order`, or as far as it can be written out."""
+    table, inverse = fisher_table(family, derivatives_needed(order))
+    explicit = min(order, (max(len(along) for _, _, along in table) + 1) // 2)
+    found = from_derivatives(table, inverse, explicit)
+    written = {name: [list(map(tidy, row)) for row in rows] for name, rows in found.items()}
+    return FamilySeries(written, mean_coordinates(family).parameters is not None, explicit)
+
+
+def family_series(family: Family, order: int) -> FamilySeries:
+    found = written_series(family, order)
+    if found.explicit == order:
+        return found
+    named = in_placeholders(family.dimension, order)
+    rows = {name: rows + named[name][found.explicit :] for name, rows in found.coefficients.items()}
+    return replace(found, coefficients=rows)

@@ -1,18 +1,19 @@
 """The estimators' series for an arbitrary ψ: in the variance function, and as tensors."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import combinations_with_replacement, count, permutations
 
 import sympy as sp
 from flint import fmpq
 
-from symmdl.calculus.rational import Field, Fraction
+from symmdl.calculus.rational import Field
 from symmdl.core.formula import Expr, symbol
 from symmdl.symbolic.series import Components, Indices, derivatives_needed, expansions
 
 MAX_TENSOR_ORDER = 4
 
+Table = dict[tuple[int, int, Indices], Expr]
 Series = dict[str, list[list[Expr]]]
 """By estimator, the coefficient of each power of 1/N from the first, for each component."""
 
@@ -27,21 +28,22 @@ def placeholder(dimension: int, i: int, j: int, along: Indices) -> Expr:
     return symbol(f"g_{i + 1}{j + 1}" + (f"_{suffix}" if along else ""))
 
 
-def from_derivatives(
-    table: dict[tuple[int, int, Indices], Expr], inverse: Expr, order: int
-) -> Series:
+def rational_tensors(
+    table: Table, inverse: Expr, extra: Sequence[Expr] = ()
+) -> tuple[Components, Field]:
+    """Return g's derivatives as members of a field, which also holds `extra`."""
+    field = Field([*table.values(), *inverse, *extra])
+    rows = [[field.element(entry) for entry in row] for row in inverse.tolist()]
+    one = field.element(sp.S.One)
+    return Components(inverse.rows, lambda *key: field.element(table[key]), rows, one), field
+
+
+def from_derivatives(table: Table, inverse: Expr, order: int) -> Series:
     """Run the recursions over the rational functions of g's derivatives and g⁻¹."""
-    field, size = Field([*table.values(), *inverse]), inverse.rows
-
-    def element(value: Expr) -> Fraction:
-        return Fraction(field.ratio(value))
-
-    rows = [[element(entry) for entry in row] for row in inverse.tolist()]
-    tensors = Components(size, lambda *key: element(table[key]), rows, element(sp.S.One))
+    tensors, field = rational_tensors(table, inverse)
+    powers = range(1, order + 1)
     return {
-        name: [
-            [field.expanded(series(i, k).ratio) for i in range(size)] for k in range(1, order + 1)
-        ]
+        name: [[field.expanded(series(i, k).ratio) for i in tensors.axes] for k in powers]
         for name, series in expansions(tensors).items()
     }
 
@@ -58,16 +60,19 @@ def in_placeholders(dimension: int, order: int) -> Series:
     >>> in_placeholders(1, 2)["mdl"]
     [[V_1/2], [V_1*V_2/4]]
     """
-    degrees = range(derivatives_needed(order) + 1)
-    keys = [key for degree in degrees for key in derivative_keys(dimension, degree)]
+    return from_derivatives(*placeholder_table(dimension, derivatives_needed(order)), order)
+
+
+def placeholder_table(dimension: int, degree: int) -> tuple[Table, Expr]:
+    keys = [key for k in range(degree + 1) for key in derivative_keys(dimension, k)]
     table = {key: placeholder(dimension, *key) for key in keys}
 
     def inverse(i: int, j: int) -> Expr:
-        return (
-            1 / table[0, 0, ()] if dimension == 1 else symbol(f"h_{min(i, j) + 1}{max(i, j) + 1}")
-        )
+        if dimension == 1:
+            return 1 / table[0, 0, ()]
+        return symbol(f"h_{min(i, j) + 1}{max(i, j) + 1}")
 
-    return from_derivatives(table, sp.Matrix(dimension, dimension, inverse), order)
+    return table, sp.Matrix(dimension, dimension, inverse)
 
 
 @dataclass(frozen=True, order=True)

@@ -1,0 +1,231 @@
+"""The Jeffreys code and the two-part code, on data."""
+
+import math
+import time
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import sympy as sp
+
+from symmdl.api.arguments import checked_digits, checked_seconds
+from symmdl.api.families import FamilyLike, observations
+from symmdl.calculus.balls import Ball, arb, bits_for, precision, rational
+from symmdl.calculus.digits import Number, known
+from symmdl.calculus.program import Program
+from symmdl.calculus.region import parse_range
+from symmdl.core.data import from_values
+from symmdl.core.errors import InputError, TimeLimit
+from symmdl.core.formula import Expr
+from symmdl.numeric.evidence import closed_log_evidence, log_evidence_at, log_jeffreys_integral
+from symmdl.numeric.mean import sample_mean
+from symmdl.report.document import Block, Document, Paragraph, Table, Text
+from symmdl.report.result import Result
+from symmdl.symbolic.definition import Checks
+from symmdl.symbolic.family import Family, load
+
+_UNITS = {"nats": sp.S.One, "bits": sp.log(2)}
+_FLOAT_DIGITS = 10
+
+
+@dataclass(frozen=True)
+class TwoPart:
+    length: Number
+    cells: int
+    kraft_sum: float
+    point: dict[str, float]
+
+
+@dataclass(frozen=True, repr=False)
+class CodeLengths(Result):
+    """With an improper prior, `jeffreys` codes the data that follow the first `given`."""
+
+    family: Family
+    size: int
+    unit: str
+    jeffreys: Number | None
+    given: int
+    two_part: TwoPart | None
+    losses: list[Number | None] | None
+    """-log p_B(x_t | the observations before it), where that predictive exists."""
+    notes: Sequence[str]
+    stem = "code"
+
+    def data(self) -> dict[str, Any]:
+        fields = {
+            "family": str(self.family),
+            "n": self.size,
+            "unit": self.unit,
+            "jeffreys": self.jeffreys,
+        }
+        return fields | {
+            "given": self.given,
+            "two_part": self.two_part and vars(self.two_part),
+            "losses": self.losses,
+            "notes": self.notes,
+        }
+
+    def document(self) -> Document:
+        condition = f", given the first {self.given} of the observations" * bool(self.given)
+        rows: list[Sequence[Text]] = [(f"Jeffreys{condition}", self.jeffreys or "none")]
+        if self.two_part:
+            rows.append((f"two-part, {self.two_part.cells} cells", self.two_part.length))
+        blocks: list[Block] = [Table("code-lengths", ("code", f"length in {self.unit}"), rows)]
+        blocks += map(Paragraph, self.notes)
+        if self.losses:
+            steps = [(str(t), loss or "none") for t, loss in enumerate(self.losses, 1)]
+            blocks.append(Table("losses", ("observation", f"log loss in {self.unit}"), steps))
+        return Document(f"Code lengths for {self.family}, N = {self.size}", blocks)
+
+
+def code(
+    family: FamilyLike,
+    data: str | Path | Iterable[object],
+    *,
+    column: str | Sequence[str] | None = None,
+    ranges: Mapping[str, str] | None = None,
+    sequential: bool = False,
+    unit: str = "nats",
+    digits: int = 15,
+    time_limit: float = 120,
+) -> CodeLengths:
+    """Return the data's length under the Jeffreys code and, where it exists, the two-part code.
+
+    `ranges` narrows some parameters' ranges. `sequential` adds the loss of each prediction. For
+    continuous data a length is minus the logarithm of a density.
+
+    >>> code("bernoulli", [0, 0, 1], unit="bits", digits=5).jeffreys.text
+    '4.0000'
+    """
+    model, digits = _restricted(load(family), ranges or {}), checked_digits(digits)
+    deadline, bits = time.monotonic() + checked_seconds(time_limit), bits_for(digits + 3)
+    if unit not in _UNITS:
+        raise InputError(f"the unit must be {' or '.join(_UNITS)}, not {unit!r}")
+    found = observations(model, data, column)
+    size, notes = len(found.rows), []
+    mean = sample_mean(model, found, bits)
+    with precision(2 * bits + 2 * size.bit_length() + 64):
+        scale = Program([_UNITS[unit]], [])([])[0]
+        prefixes = _Prefixes(model, found.rows, mean, bits, deadline)
+        given = prefixes.first_proper()
+        if given is None:
+            notes.append(
+                "The Jeffreys posterior is improper for these data, so they have no Jeffreys code."
+            )
+        elif given:
+            notes.append(
+                "The Jeffreys prior has no finite normaliser here, so the first observations are given. Bounded ranges would code them all."
+            )
+        jeffreys = (
+            None
+            if given is None
+            else known((prefixes.length(size) - prefixes.length(given)) / scale, digits)
+        )
+        losses = None
+        if sequential and given is not None:
+            steps = (
+                (prefixes.length(t + 1) - prefixes.length(t)) / scale for t in range(given, size)
+            )
+            losses = [*[None] * given, *(known(step, digits) for step in steps)]
+        try:
+            two_part = _two_part(model, mean, size, -prefixes.carriers[size], scale, digits)
+        except InputError as error:
+            two_part, notes = None, [*notes, f"There is no two-part length: {error}."]
+    return CodeLengths(model, size, unit, jeffreys, given or 0, two_part, losses, notes)
+
+
+def _restricted(family: Family, ranges: Mapping[str, str]) -> Family:
+    names = {name.name: name for name in family.parameters}
+    if unknown := set(ranges) - set(names):
+        raise InputError(f"{min(unknown)!r} is not a parameter (parameters: {', '.join(names)})")
+    if not ranges:
+        return family
+    narrowed = tuple(
+        parse_range(r.symbol, ranges[r.symbol.name], names) if r.symbol.name in ranges else r
+        for r in family.definition.parameters
+    )
+    if any(
+        r.discrete or not sp.Tuple(r.low, r.high).free_symbols <= set(names.values())
+        for r in narrowed
+    ):
+        raise InputError("a range must be an interval whose ends are numbers or other parameters")
+    return load(replace(family.definition, parameters=narrowed, checks=Checks()))
+
+
+class _Prefixes:
+    """The code length of the first t observations, up to the prior's constant."""
+
+    def __init__(
+        self,
+        family: Family,
+        rows: Sequence[Sequence[Any]],
+        mean: Sequence[Expr],
+        bits: int,
+        deadline: float,
+    ) -> None:
+        self.family, self.rows, self.mean, self.bits, self.deadline = (
+            family,
+            rows,
+            mean,
+            bits,
+            deadline,
+        )
+        program = Program(
+            [sp.log(family.carrier, evaluate=False), *family.statistics],
+            [r.symbol for r in family.definition.support],
+        )
+        values = {row: program([arb(str(x)) for x in row]) for row in set(rows)}
+        self.carriers, self.sums = [arb(0)], [[arb(0)] * family.dimension]
+        for row in rows:
+            carrier, *statistics = values[row]
+            self.carriers.append(self.carriers[-1] + carrier)
+            self.sums.append([a + b for a, b in zip(self.sums[-1], statistics, strict=True)])
+        self._lengths: dict[int, Ball] = {0: -log_jeffreys_integral(family, bits)}
+
+    def length(self, count: int) -> Ball:
+        if count not in self._lengths:
+            if time.monotonic() > self.deadline:
+                raise TimeLimit(
+                    f"the time limit was reached at observation {count}; raise --time-limit"
+                )
+            self._lengths[count] = -self.carriers[count] - self._log_evidence(count)
+        return self._lengths[count]
+
+    def _log_evidence(self, count: int) -> Ball:
+        mean = [total / count for total in self.sums[count]]
+        if closed := closed_log_evidence(self.family):
+            return closed(mean, count)
+        # Equal observations put x̄ on the boundary, which rounding would hide.
+        if count == len(self.rows):
+            exact = self.mean
+        elif len(set(self.rows[:count])) <= self.family.dimension:
+            exact = sample_mean(
+                self.family, from_values(self.rows[:count], len(self.rows[0])), self.bits
+            )
+        else:
+            exact = [rational(x) for x in mean]
+        return log_evidence_at(self.family, exact, count, self.bits + count.bit_length())
+
+    def first_proper(self) -> int | None:
+        """Return how many observations make the posterior proper, or None if all do not."""
+        if not self.length(len(self.rows)).is_finite():
+            return None
+        return next(t for t in range(len(self.rows) + 1) if self.length(t).is_finite())
+
+
+def _two_part(
+    family: Family, mean: Sequence[Expr], size: int, carrier: Ball, scale: Ball, digits: int
+) -> TwoPart:
+    import numpy as np
+
+    from symmdl.numeric.two_part import two_part_code
+
+    built = two_part_code(family, size)
+    (cell,), (length,) = built.encode(np.array([[float(x) for x in mean]]))
+    rounding = size * (abs(built.psi[cell]) + 1 + abs(length) / size) * math.ulp(8.0)
+    total = Number.of((arb(length, rounding) + carrier) / scale, min(digits, _FLOAT_DIGITS))
+    point = {
+        name.name: float(x) for name, x in zip(family.parameters, built.points[cell], strict=True)
+    }
+    return TwoPart(total, len(built.psi), built.kraft_sum, point)

@@ -1,0 +1,124 @@
+"""`symmdl risk` and `symmdl code`."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from cyclopts import App, Parameter
+
+import symmdl
+from symmdl.cli.shared import (
+    Format,
+    Formula,
+    Out,
+    TypedFamily,
+    chosen_family,
+    emit,
+    pairs,
+    progress_bar,
+)
+
+
+def risk(
+    family: str | None = None,
+    /,
+    *,
+    at: Annotated[str | None, Parameter(alias="--mean", allow_leading_hyphen=True)] = None,
+    n: Annotated[str, Parameter(name=("-n", "--n"))] = "10,20,40,80",
+    estimator: Formula = None,
+    digits: int = 8,
+    plot: Path | None = None,
+    time_limit: float = 120,
+    format: Format = "text",
+    out: Out = None,
+    typed: TypedFamily | None = None,
+) -> None:
+    """Compute KL risks at finite N, and their 1/N² terms.
+
+    Parameters
+    ----------
+    family
+        A catalogue name or a family file.
+    at
+        The true mean η, such as 3/2 or -1,3/5.
+    n
+        Sample sizes, separated by commas.
+    estimator
+        Your own estimate of η, as formulas in xbar and N.
+    digits
+        Significant digits.
+    plot
+        A PNG, PDF or SVG file for the plot.
+    time_limit
+        Seconds for each sample size.
+    """
+    source = chosen_family(family, typed)
+    with progress_bar("Sample sizes") as progress:
+        result = symmdl.risk(
+            source,
+            at=at,
+            n=n,
+            estimator=estimator,
+            digits=digits,
+            time_limit=time_limit,
+            progress=progress,
+        )
+    emit(result, format, out)
+    if plot:
+        result.plot(plot)
+
+
+def code(
+    family: str,
+    file: Annotated[Path, Parameter(allow_leading_hyphen=True)],
+    /,
+    *,
+    column: str | None = None,
+    range: list[str] | None = None,
+    sequential: bool = False,
+    unit: Literal["nats", "bits"] = "nats",
+    digits: int = 15,
+    time_limit: float = 120,
+    format: Format = "text",
+    out: Out = None,
+) -> None:
+    """Compute the length of data under the Jeffreys code and the two-part code.
+
+    Parameters
+    ----------
+    family
+        A catalogue name or a family file.
+    file
+        A table of observations, or - for standard input.
+    column
+        A column's name or number; for several variables, a comma-separated list.
+    range
+        A narrower range for a parameter, such as "lam=(0.1, 10)". Repeat it for each.
+    sequential
+        Also give the log loss of predicting each observation from those before it.
+    unit
+        The unit of the lengths.
+    digits
+        Significant digits.
+    time_limit
+        Seconds for the whole computation.
+    """
+    ranges = pairs(range or (), "--range")
+    emit(
+        symmdl.code(
+            family,
+            file,
+            column=column,
+            ranges=ranges,
+            sequential=sequential,
+            unit=unit,
+            digits=digits,
+            time_limit=time_limit,
+        ),
+        format,
+        out,
+    )
+
+
+def register(app: App) -> None:
+    app.command(risk)
+    app.command(code)

@@ -1,0 +1,92 @@
+"""The KL risk to second order, d/(2N) + r/N², from g and its first two derivatives in η."""
+
+from collections.abc import Callable, Sequence
+from itertools import product
+
+import sympy as sp
+from flint import fmpq
+
+from symmdl.calculus.derivative import derivative
+from symmdl.calculus.rational import tidy
+from symmdl.core.formula import Expr
+from symmdl.symbolic.asymptotics import Expander, NotExpandable
+from symmdl.symbolic.family import Family
+from symmdl.symbolic.family_series import fisher_table
+from symmdl.symbolic.generic_series import Table, rational_tensors
+from symmdl.symbolic.series import Components, Element
+
+RULES = ("mle", "laplace", "mdl", "bias_corrected", "bayes")
+
+
+def second_order(t: Components) -> dict[str, Element]:
+    r"""Return r for the MLE, the three estimators and the Bayes predictive.
+
+    Expand KL(η ‖ η + δ) to δ⁴ and average over x̄. With G = g⁻¹,
+
+    $$ r_{mle} = \tfrac38 g_{ij} g_{kl} \partial_k \partial_l G_{ij} - \tfrac13 |T|^2 . $$
+
+    The predictive leaves the family, and gains an eighth of the squared part of
+    (F - η)·G·(F - η) that no linear function of F explains.
+    """
+    g, inverse = t.fisher, t.inverse
+
+    def total(count: int, term: Callable[..., Element]) -> Element:
+        return sum((term(*indices) for indices in product(t.axes, repeat=count)), t.zero)
+
+    # raised[k][i][j] = G_im·∂_k g_mj, so that a trace of two of them is a full contraction of T.
+    raised = [
+        [[total(1, lambda m: inverse[i][m] * g(m, j, (k,))) for j in t.axes] for i in t.axes]
+        for k in t.axes
+    ]  # noqa: B023
+    skewness = total(4, lambda i, j, k, m: g(k, m, ()) * raised[k][i][j] * raised[m][j][i])
+    bend = total(4, lambda i, j, k, m: g(k, m, ()) * inverse[i][j] * g(i, j, (k, m)))
+    mle = skewness * fmpq(5, 12) + bend * fmpq(-3, 8)
+
+    shifts = [t.shift(i, ()) for i in t.axes]
+    divergence = total(1, lambda i: t.shift(i, (i,)))
+    shifted = mle + _gain(t, shifts, divergence)
+    # The fourth cumulant, contracted twice with G, is bend + 4·A·G·A.
+    gap = (bend + t.one * fmpq(2 * len(t.axes))) * fmpq(1, 8)
+    return dict(zip(RULES, (mle, shifted, shifted, shifted, shifted + gap * fmpq(-1)), strict=True))
+
+
+def _gain(t: Components, shift: Sequence[Element], divergence: Element) -> Element:
+    """Return what a shift b/N adds to r: ½·b·G·b + div b - 2·a·b."""
+    pairs = product(t.axes, t.axes)
+    square = sum((shift[i] * t.inverse[i][j] * shift[j] for i, j in pairs), t.zero)
+    along = sum((t.natural_shift(i) * shift[i] for i in t.axes), t.zero)
+    return square * fmpq(1, 2) + divergence + along * fmpq(-2)
+
+
+def second_order_of(t: Components, shift: Sequence[Element], divergence: Element) -> Element:
+    """Return r for the estimator x̄ + b(x̄)/N + o(1/N)."""
+    return second_order(t)["mle"] + _gain(t, shift, divergence)
+
+
+def formulas(table: Table, inverse: Expr, shift: Sequence[Expr] | None = None) -> dict[str, Expr]:
+    """Return r for each rule, and as "written" for the estimator with b and div b in `shift`."""
+    tensors, field = rational_tensors(table, inverse, shift or ())
+    found = second_order(tensors)
+    if shift is not None:
+        *b, divergence = map(field.element, shift)
+        found["written"] = second_order_of(tensors, b, divergence)
+    return {name: field.tidied(value.ratio) for name, value in found.items()}
+
+
+def family_formulas(family: Family, shift: Sequence[Expr] | None = None) -> dict[str, Expr]:
+    """Return r in terms of the true mean, called x̄, or else of the true parameters."""
+    return formulas(*fisher_table(family, 2), shift)
+
+
+def first_order_shift(family: Family, estimator: Sequence[Expr]) -> list[Expr] | None:
+    """Return b, then div b, for an estimator x̄ + b/N + O(1/N²); None for any other."""
+    unit, shifts = (sp.S.One, sp.S.Zero), []
+    for formula, mean in zip(estimator, family.xbar, strict=True):
+        try:
+            found = Expander(family.size, sp.Integer(8), {}, lambda c: c == 0)(formula - mean)
+        except NotExpandable:
+            return None
+        if found.error < 2 or any(scale != unit and scale[0] < 2 for scale in found.terms):
+            return None
+        shifts.append(found.terms.get(unit, sp.S.Zero))
+    return [*shifts, tidy(sp.Add(*map(derivative, shifts, family.xbar)))]
