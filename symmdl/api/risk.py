@@ -94,7 +94,7 @@ class Risk(Result):
         }
 
     def document(self) -> Document:
-        form = Notation("d/(2N) + r/N² + …", r"d/2N + r/N^2 + \cdots")
+        form = Notation("d/(2N) + r/N² + …", r"d/(2N) + r/N^2 + \cdots")
         terms: list[Sequence[Text]] = [
             (
                 LABELS[name],
@@ -113,7 +113,8 @@ class Risk(Result):
                 (
                     "The data come from the member whose mean η is ",
                     *joined([Math(x) for x in self.mean]),
-                    ". Risks are in nats.",
+                    ". Risks are in nats. Discrete samples on the boundary, where the MLE's risk is "
+                    "infinite and the correction undefined, are left out of those two rules' risks.",
                 )
             ),
             Heading("For large N"),

@@ -28,7 +28,7 @@ from symmdl.calculus.trapezoid import Peak, find_peak, step_for, trapezoid
 from symmdl.core.errors import TimeLimit, Undecided
 
 _ORDERS = (2, 3, 4, 6, 8, 11, 15, 20, 28, 40)
-_MAX_POINTS = 70_000
+_MAX_POINTS = 65_000
 _NESTED_DIMENSIONS = 2
 _WIDE = 4
 
@@ -142,7 +142,8 @@ def _spreads(stage: Any, weighted: Weighted) -> list[Ball]:
 def _gaussian(stage: Any, weighted: Weighted, allowed: list[Ball]) -> Iterator[list[Ball]]:
     """Yield the means by ever larger rules, each widened by its distance from the one before."""
     dimension = len(weighted.mode)
-    orders = [order for order in _ORDERS if points_needed(order, dimension) <= _MAX_POINTS]
+    ladder = _ORDERS if dimension <= 3 else range(2, _ORDERS[-1])
+    orders = [order for order in ladder if points_needed(order, dimension) <= _MAX_POINTS]
     previous, gaps, missing = None, None, math.inf
     for index, order in enumerate(orders):
         try:

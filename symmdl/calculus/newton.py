@@ -23,7 +23,7 @@ from symmdl.core.errors import Undecided
 
 Objective = Callable[[Point], Ball]
 
-_ROUGH_BITS = 24
+_ROUGH_BITS, _CHECK_BITS = 24, 12
 MAX_STEPS = 200
 _MAX_EXTRA_BITS = 1500
 _MAX_DOUBLINGS = 3
@@ -60,7 +60,7 @@ class Expansion:
 @dataclass(frozen=True)
 class Maximum:
     point: list[Ball]
-    """Each radius is the last Newton step, which was taken at a raised precision."""
+    """Each radius is the last Newton step, taken at a raised precision, with a margin."""
     expansion: Expansion
 
     @property
@@ -107,7 +107,8 @@ def maximise(
     search = _Search(objective, start, edges)
     if search.is_too_far(search.point):
         raise NoMaximum(search.point, escaped=True)
-    levels = [max(bits, _ROUGH_BITS)]
+    # The last level has finer differences than the one before, so its step shows that one's error.
+    levels = [max(bits, _ROUGH_BITS) + _CHECK_BITS, max(bits, _ROUGH_BITS)]
     while levels[-1] > 2 * _ROUGH_BITS:
         levels.append(levels[-1] // 2)
     for _ in range(steps):
@@ -127,10 +128,11 @@ def maximise(
             search.move(step, level)
             if len(levels) > 1 and length < arb(2) ** -(level // 2):
                 levels.pop()
-            elif length < arb(2) ** -level:
+            elif len(levels) == 1 and length < arb(2) ** -bits:
                 with precision(search.working(level)):
-                    point = [widen(x, 2 * s) for x, s in zip(search.point, step, strict=True)]
-                return Maximum(point, expansion)
+                    floors = (scale * arb(2) ** -level for scale in search.scales)
+                    errors = (2 * abs(s) + floor for s, floor in zip(step, floors, strict=True))
+                    return Maximum(list(map(widen, search.point, errors)), expansion)
         else:
             search.climb(step, expansion, concave, level)
     raise NoMaximum(search.point, search.last)

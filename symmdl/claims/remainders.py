@@ -1,6 +1,7 @@
 """Evaluate a remainder and its claimed bound at increasing N."""
 
 from collections.abc import Sequence
+from itertools import count
 
 import sympy as sp
 
@@ -29,7 +30,7 @@ def formula_remainders(formula: Expr, sizes: Sequence[int], bounds: Sequence[Bal
     values = []
     for size, bound in zip(sizes, bounds, strict=True):
         bits = min(most, 96 + size.bit_length() + max(0, int(-log2(bound))))
-        while True:
+        for attempt in count():
             try:
                 (value,) = evaluate([formula], bits, {N: sp.Integer(size)})
             except Undecided:
@@ -38,6 +39,7 @@ def formula_remainders(formula: Expr, sizes: Sequence[int], bounds: Sequence[Bal
                 value.rel_accuracy_bits() > 20
                 or value.abs_upper() < bound * 2.0**-100
                 or 2 * bits > most
+                or (attempt and not value.is_finite())
             ):
                 break
             bits *= 2

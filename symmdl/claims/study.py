@@ -54,7 +54,7 @@ class Study:
     def solution(self, estimator: str, size: int, digits: int = 0) -> Solution:
         """Return an estimate, precise enough to show the first digits of a 1/N² term."""
         if (estimator, size) not in self._solutions:
-            bits = bits_for(max(digits, 2 * len(str(size)) + 5))
+            bits = bits_for(max(digits, 2 * len(str(size)) + 4))
             self._solutions[estimator, size] = SOLVERS[estimator](self.likelihood, size, bits)
         return self._solutions[estimator, size]
 
@@ -67,7 +67,12 @@ class Study:
         """Return estimate - x̄ - A/N for each component, at each size."""
         with precision(256):
             mean = self.likelihood.mean.balls()
-            etas = [self.solution(estimator, size).eta or [None] * len(mean) for size in SIZES]
+            # With many parameters the posterior at the smallest size costs more than it shows.
+            skipped = SIZES[:1] if estimator == "laplace" and len(mean) > 3 else ()
+            etas = [
+                (size not in skipped and self.solution(estimator, size).eta) or [None] * len(mean)
+                for size in SIZES
+            ]
             return [
                 [
                     None if eta[i] is None else eta[i] - x - a / size
@@ -100,5 +105,5 @@ def family_jobs(request: Request, checks: Sequence[FamilyCheck]) -> Iterator[Job
         )
         yield Job(
             [Check(replace(s, id=f"{s.id}/{source}"), partial(run, study)) for s, run in checks],
-            cost=0.4 * size,
+            cost=0.2 * size**2,
         )

@@ -16,7 +16,7 @@ from symmdl.claims.model import Check, Finding, Job, Verdict, finding
 from symmdl.claims.remainders import bound_values, formula_remainders
 from symmdl.claims.study import N
 from symmdl.claims.user import UserClaim
-from symmdl.claims.user_series import Terms, leading_scale
+from symmdl.claims.user_series import Terms, leading_scale, term_name
 from symmdl.core.errors import Undecided
 from symmdl.core.formula import Expr
 from symmdl.numeric.estimates import SOLVERS, Status
@@ -193,7 +193,7 @@ def _leading_term(claim: UserClaim, case: dict[Expr, Expr], found: Measurement, 
     )
     with precision(256):
         missing = last / evaluate([monomial(scale, N)], 256, {N: sp.Integer(found.sizes[-1])})[0]
-        term = "constant term" if power == 0 else f"term in {monomial(scale, N)}"
+        term = term_name(scale)
         text = f"; the first wrong term is the {term}, where left − right has about {decimal(missing, digits)}"
         with suppress(NotExpandable):
             right = Expander(claim.size, scale[0] + 4, {}, lambda c: c == 0)(

@@ -18,7 +18,7 @@ from symmdl.numeric.point_series import coefficients_at, values_at
 from symmdl.symbolic import estimators
 from symmdl.symbolic.algebra.samples import BITS, MODERATE_POINTS, Samples
 from symmdl.symbolic.algebra.simplify import neat
-from symmdl.symbolic.asymptotics import Asymptotic, Expander, NotExpandable, Scale, monomial, rank
+from symmdl.symbolic.asymptotics import Asymptotic, Expander, NotExpandable, Scale, rank
 from symmdl.symbolic.coordinates import samples_of
 from symmdl.symbolic.estimators import ClosedForm
 from symmdl.symbolic.family_series import written_series
@@ -209,10 +209,20 @@ class Terms:
         claim = self.claim
         on_right = claim.right.has(*claim.estimators) and not claim.left.has(*claim.estimators)
         true, stated = shown[::-1] if on_right else shown
-        term = "constant term" if scale == (0, 0) else f"term in {monomial(scale, N)}"
+        term = term_name(scale)
         if claim.left.has(*claim.estimators) and claim.right.has(*claim.estimators):
             return f"the sides first differ in the {term}{where}: its coefficients are {shown[0]} and {shown[1]}"
         return f"the first wrong term is the {term}{where}: its coefficient is {true}, not {stated}"
+
+
+def term_name(scale: Scale) -> str:
+    power, logs = scale
+    factors = [
+        f"{name}^{float(p):g}" if p != 1 else name
+        for name, p in (("(ln N)", logs), ("N", -power))
+        if p
+    ]
+    return f"term in {'·'.join(factors)}" if factors else "constant term"
 
 
 def leading_scale(bound: Expr) -> Scale:

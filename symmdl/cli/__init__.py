@@ -1,5 +1,6 @@
 """The command line. Each module but `shared` has `register(app)` and imports nothing heavy."""
 
+import io
 import os
 import pkgutil
 import sys
@@ -40,6 +41,8 @@ def run(arguments: Sequence[str]) -> int:
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")
     try:
         code = run(sys.argv[1:])
         sys.stdout.flush()

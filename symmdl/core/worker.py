@@ -3,6 +3,7 @@
 SymPy can run for ever and signals do not interrupt FLINT, so open-ended steps run here.
 """
 
+import gc
 import multiprocessing
 import os
 import signal
@@ -76,6 +77,7 @@ def _cores() -> int:
 
 def _serve(task: Callable[[], object], sender: Connection, seconds: float) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    gc.freeze()  # Collecting the parent's objects would copy every page that they lie on.
     if sys.platform != "win32" and threading.current_thread() is threading.main_thread():
         # The default action of an alarm ends a worker whose parent was itself killed.
         signal.signal(signal.SIGALRM, signal.SIG_DFL)

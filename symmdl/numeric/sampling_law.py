@@ -105,7 +105,7 @@ def _lattice(truth: Likelihood, size: int, bits: int) -> list[tuple[tuple[int, .
     columns = list(zip(*([int(v) for v in values] for values, _ in outcomes), strict=True))
     lows = [min(column) for column in columns]
     spans = [size * (max(column) - low) + 1 for column, low in zip(columns, lows, strict=True)]
-    if math.prod(spans) > _MAX_LATTICE:
+    if len(spans) > 1 and math.prod(spans) > _MAX_LATTICE:
         return None
     # Each vector of sums is one exponent of a polynomial, written in a mixed radix.
     strides = [math.prod(spans[:axis]) for axis in range(len(spans))]
@@ -116,15 +116,25 @@ def _lattice(truth: Likelihood, size: int, bits: int) -> list[tuple[tuple[int, .
     masses = [arb(0)] * (max(places) + 1)
     for place, (_, mass) in zip(places, outcomes, strict=True):
         masses[place] += mass
-    found, floor = [], arb(2) ** -(bits + 30)
-    for place, mass in enumerate((_polynomial(masses) ** size).coeffs()):
-        if mass > floor:
-            sums = (
-                place // s % span + size * low
-                for s, span, low in zip(strides, spans, lows, strict=True)
-            )
-            found.append((tuple(sums), mass))
-    return found
+    start, masses = _power(masses, size, arb(2) ** -(bits + 40 + size.bit_length()))
+    floor = arb(2) ** -(bits + 30)
+    digits = list(zip(strides, spans, lows, strict=True))
+    return [
+        (tuple(place // stride % span + size * low for stride, span, low in digits), mass)
+        for place, mass in enumerate(masses, start)
+        if mass > floor
+    ]
+
+
+def _power(masses: list[Ball], size: int, floor: Ball) -> tuple[int, list[Ball]]:
+    """Return the law of a sum of `size` draws without its negligible ends, and where it starts."""
+    if size == 1:
+        return 0, masses
+    start, half = _power(masses, size // 2, floor)
+    product = _polynomial(half) ** 2
+    whole = (product * _polynomial(masses) if size % 2 else product).coeffs()
+    kept = [place for place, mass in enumerate(whole) if mass > floor]
+    return 2 * start + kept[0], whole[kept[0] : kept[-1] + 1]
 
 
 def _over_lattice(

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 import sympy as sp
@@ -20,7 +21,7 @@ from symmdl.symbolic.family import Family
 Array = NDArray[np.float64]
 
 MAX_CELLS = 200_000
-_GRID = 160
+_GRID, _STRIP_GRID = 400, 32
 _ACROSS = 8
 _CHUNK = 2_000_000
 
@@ -62,6 +63,13 @@ def tabulated(formulas: Sequence[Expr], names: Sequence[Expr]) -> Callable[[Arra
     return table
 
 
+@cache
+def region_volume(family: Family) -> float:
+    """Return the volume of the parameters' region, found apart from any cells."""
+    *outer, inner = family.region
+    return float(evaluate([total(inner.high - inner.low, tuple(outer))], 96)[0])
+
+
 def two_part_code(family: Family, size: int, stretch: float = 1.0) -> TwoPartCode:
     """Build the code whose cells have the side stretch·√(12/N) in the Fisher metric.
 
@@ -85,18 +93,23 @@ def two_part_code(family: Family, size: int, stretch: float = 1.0) -> TwoPartCod
         ends = tabulated([region[1].low, region[1].high], names[:1])
         across = tabulated([sp.sqrt(geometry.volume_squared / information[1, 1])], names)
         points, volumes = _strips(low, high, ends, across, volume, side)
-    whole = float(evaluate([total(sp.S.One, region)], 96)[0])
     values = tabulated([geometry.psi, *geometry.natural], names)(points)
     order = [names.index(name) for name in family.parameters]
     return TwoPartCode(
-        size, points[:, order], -np.log(volumes / whole), values[:, 1:], values[:, 0]
+        size,
+        points[:, order],
+        -np.log(volumes / region_volume(family)),
+        values[:, 1:],
+        values[:, 0],
     )
 
 
-def _cut(low: float, high: float, density: Callable[[Array], Array]) -> tuple[Array, Array]:
+def _cut(
+    low: float, high: float, density: Callable[[Array], Array], grid: int = _GRID
+) -> tuple[Array, Array]:
     """Return the edges and centres of cells that each hold about one unit of `density`."""
     # In the angle of x = sin²φ, the inverse square root at the end of a simplex is smooth.
-    angles = np.linspace(0, np.pi / 2, _GRID + 1)
+    angles = np.linspace(0, np.pi / 2, grid + 1)
     middles = (angles[1:] + angles[:-1]) / 2
     masses = density(low + (high - low) * np.sin(middles) ** 2) * np.sin(2 * middles)
     cumulative = np.concatenate([[0], np.cumsum(masses)]) * (high - low) * angles[1]
@@ -122,9 +135,11 @@ def _strips(
         ), top - bottom
 
     fractions = (np.arange(_ACROSS) + 0.5) / _ACROSS
-    edges, centres = _cut(
-        low, high, lambda xs: np.array([across(line(x, fractions)[0]).mean() for x in xs]) / side
-    )
+
+    def strips_per_unit(xs: Array) -> Array:
+        return np.array([across(line(x, fractions)[0]).mean() for x in xs]) / side
+
+    edges, centres = _cut(low, high, strips_per_unit, 2 * _STRIP_GRID)
     nodes, weights = np.polynomial.legendre.leggauss(8)
     points, volumes = [], []
     for left, right, x in zip(edges, edges[1:], centres, strict=False):
@@ -133,7 +148,7 @@ def _strips(
             rows, height = line(x, fractions)
             return volume(rows)[:, 0] * height * width / side**2
 
-        cuts, middles = _cut(0, 1, density)
+        cuts, middles = _cut(0, 1, density, _STRIP_GRID)
         heights = np.diff(ends(((left + right) / 2 + (right - left) / 2 * nodes)[:, None]))[:, 0]
         points.append(line(x, middles)[0])
         volumes.append(np.diff(cuts) * (heights @ weights) * (right - left) / 2)

@@ -289,7 +289,7 @@ def _estimators(family: Family, derived: Derived, formal: dict[str, str]) -> Ite
     shift = Notation("A_i = ½·T_ijk·g^jk", r"A_i = \tfrac12 T_{ijk}g^{jk}")
     yield Paragraph(
         (
-            *joined([Math(x) for x in family.xbar]),
+            Notation("x̄", r"\bar x"),
             " is the mean of F over ",
             Math(family.size),
             " observations, and lies inside the mean domain. Put ",
@@ -313,7 +313,7 @@ def _estimators(family: Family, derived: Derived, formal: dict[str, str]) -> Ite
             ()
             if name == "mle"
             else (
-                f" By {found.form.method}, for ",
+                f" {found.form.method}, for ",
                 *_validity(found.form.validity, family.size),
                 ":",
             )

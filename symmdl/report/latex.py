@@ -28,10 +28,10 @@ RELATIONS = {"=": "=", "∝": r"\propto", "∈": r"\in", "<": "<", ">": ">"}
 
 # Widths are counted in characters of the plain form.
 _LINE = 88
-_MAX_ROWS = 36
+_MAX_LINES = 45
 _PREAMBLE = r"""\documentclass[10pt]{article}
 \usepackage[a4paper,margin=22mm]{geometry}
-\usepackage{amsmath,booktabs,graphicx}
+\usepackage{amsmath,booktabs,graphicx,longtable}
 \setlength{\parindent}{0pt}
 \setlength{\parskip}{6pt}
 \emergencystretch=3em
@@ -45,14 +45,14 @@ def mathematics(span: Math | Notation | Number, breakable: bool = False) -> str:
     return span.latex if isinstance(span, Notation) else tex_text.number(span)
 
 
-def to_latex(document: Document) -> str:
+def to_latex(document: Document, flowing: bool = False) -> str:
     """Return a fragment for `\\input`."""
-    return "\n\n".join(_block(block) for block in document.blocks) + "\n"
+    return "\n\n".join(_block(block, flowing) for block in document.blocks) + "\n"
 
 
 def to_standalone(document: Document) -> str:
     title = rf"\section*{{{tex_text.escape(document.title)}}}"
-    return f"{_PREAMBLE}\\begin{{document}}\n{title}\n\n{to_latex(document)}\\end{{document}}\n"
+    return f"{_PREAMBLE}\\begin{{document}}\n{title}\n\n{to_latex(document, flowing=True)}\\end{{document}}\n"
 
 
 def _text(text: Text) -> str:
@@ -72,7 +72,7 @@ def _spaced(mathematics: str) -> str:
     return re.sub(r"(\d{50})(?=\d)", r"\1\\allowbreak ", mathematics)
 
 
-def _block(block: Block) -> str:
+def _block(block: Block, flowing: bool) -> str:
     match block:
         case Heading(text):
             return rf"\subsection*{{{tex_text.escape(text)}}}"
@@ -84,7 +84,7 @@ def _block(block: Block) -> str:
             caption = (
                 f"{tex_text.escape(block.caption)}\\par\\nopagebreak\n" if block.caption else ""
             )
-            return caption + tabular(block)
+            return caption + tabular(block, flowing)
         case Figure():
             picture = rf"\includegraphics[width=\linewidth,height=0.85\textheight,keepaspectratio]{{{block.name}}}"
             return f"\\begin{{minipage}}{{\\linewidth}}\\centering\n{picture}\\par\n{tex_text.escape(block.caption)}\n\\end{{minipage}}"
@@ -105,47 +105,41 @@ def _width(span: Math | Notation) -> float:
     return sum(max(len(str(part)) for part in term) for term in terms) * 0.7
 
 
-def tabular(table: Table) -> str:
-    """Return booktabs tables, each short enough for a page. Wide columns wrap."""
-    columns = list(zip(table.header, *table.rows, strict=True))
-    widths = [max(len(plain(cell)) for cell in column) + 2.0 for column in columns]
-    wrapped = _shares(
-        widths,
-        [max(len(word) for cell in c for word in plain(cell).split() or [""]) for c in columns],
-    )
-    layout = "".join(rf"p{{{share:.3f}\linewidth}}" if share else "l" for share in wrapped)
+def tabular(table: Table, flowing: bool = False) -> str:
+    """Return a booktabs table whose wide columns wrap.
+
+    A flowing one is a longtable. Otherwise a table too tall for a page is cut into several.
+    """
+    columns = [list(map(plain, column)) for column in zip(table.header, *table.rows, strict=True)]
+    widths = [max(map(len, column)) + 2.0 for column in columns]
+    words = [max(map(len, " ".join(column).split()), default=0) for column in columns]
+    shares = _shares(widths, words)
+    layout = "".join(rf"p{{{share:.3f}\linewidth}}" if share else "l" for share in shares)
 
     def row(cells: Sequence[Text]) -> str:
-        pairs = zip(cells, wrapped, strict=True)
+        pairs = zip(cells, shares, strict=True)
         return (
-            " & ".join((r"\raggedright " if share else "") + _text(c) for c, share in pairs)
-            + r"\tabularnewline"
+            " & ".join(r"\raggedright " * bool(s) + _text(c) for c, s in pairs) + r"\tabularnewline"
         )
 
-    pages, used = [[]], 0.0
+    head = [r"\toprule", row(table.header), r"\midrule"]
+    if flowing:
+        start = rf"{{\small\begin{{longtable}}[l]{{@{{}}{layout}@{{}}}}"
+        lines = [start, *head, r"\endhead", r"\bottomrule", r"\endfoot", *map(row, table.rows)]
+        return "\n".join([*lines, r"\end{longtable}}"])
+    pages, used = [[]], 0
     for cells in table.rows:
-        height = max(
-            1.0,
-            *(
-                len(plain(c)) / (share * _LINE * 1.1) + 0.5
-                for c, share in zip(cells, wrapped, strict=True)
-                if share
-            ),
-            1.0,
-        )
-        if used + height > _MAX_ROWS and pages[-1]:
-            pages, used = [*pages, []], 0.0
+        pairs = zip(cells, shares, strict=True)
+        height = 1 + max((int(len(plain(c)) / (s * _LINE)) for c, s in pairs if s), default=0)
+        if used + height > _MAX_LINES and pages[-1]:
+            pages, used = [*pages, []], 0
         pages[-1].append(row(cells))
         used += height
-    head = [
+    start, end = (
         rf"{{\small\begin{{tabular}}{{@{{}}{layout}@{{}}}}",
-        r"\toprule",
-        row(table.header),
-        r"\midrule",
-    ]
-    return "\n\n".join(
-        "\n".join([*head, *page, r"\bottomrule", r"\end{tabular}}"]) for page in pages
+        [r"\bottomrule", r"\end{tabular}}"],
     )
+    return "\n\n".join("\n".join([start, *head, *page, *end]) for page in pages)
 
 
 def _shares(widths: list[float], words: list[int]) -> list[float]:

@@ -7,7 +7,7 @@ from typing import Any
 
 import matplotlib
 from matplotlib.figure import Figure as Canvas
-from matplotlib.ticker import LogLocator, NullLocator
+from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter, NullLocator
 
 from symmdl.claims.figures import Figure, Panel
 
@@ -86,6 +86,18 @@ def _panel(axes: Any, panel: Panel, peers: Figure) -> None:
     ):
         if logarithmic:
             scale("log")
+            axis.set_minor_formatter(NullFormatter())
+            low, high = axis.get_view_interval()
+            if high < 30 * low:
+                axis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+            # Plain labels: laying out mathematics takes most of the time in a crowded figure.
+            axis.set_major_formatter(
+                FuncFormatter(
+                    lambda value, _: (
+                        f"{value:.4g}".replace("e+", "e").replace("e0", "e").replace("e-0", "e-")
+                    )
+                )
+            )
             if len(peers.panels) > _MANY_PANELS:
                 axis.set_major_locator(LogLocator(numticks=4))
                 axis.set_minor_locator(NullLocator())

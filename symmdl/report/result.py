@@ -6,6 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import replace
 from enum import Enum
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,12 +16,14 @@ from symmdl.calculus.digits import Number
 from symmdl.claims.figures import Figure
 from symmdl.core.errors import InputError
 from symmdl.core.files import write_atomically
+from symmdl.core.worker import each_within
 from symmdl.report.document import Document, Table
 from symmdl.report.latex import tabular, to_latex, to_standalone
 from symmdl.report.markdown import to_markdown
 from symmdl.report.plain import to_csv, to_text
 
 _RENDERERS = {"text": to_text, "latex": to_latex, "markdown": to_markdown, "csv": to_csv}
+_DRAWING_SECONDS = 300
 _PICTURES = ("png", "pdf", "svg")
 
 
@@ -61,13 +64,17 @@ class Result(ABC):
             f"{self.stem}.md": to_markdown(document),
             f"{self.stem}.json": self.render("json"),
         }
-        for block in document.blocks:
-            if isinstance(block, Table):
-                files[f"tables/{block.name}.tex"] = tabular(block) + "\n"
-            elif isinstance(block, Figure):
-                from symmdl.report.plots import draw
+        tables = (block for block in document.blocks if isinstance(block, Table))
+        files |= {f"tables/{table.name}.tex": tabular(table) + "\n" for table in tables}
+        if figures := [block for block in document.blocks if isinstance(block, Figure)]:
+            from symmdl.report.plots import draw
 
-                files[f"{block.name}.png"], files[f"{block.name}.pdf"] = draw(block, ("png", "pdf"))
+            tasks = [partial(draw, figure, ("png", "pdf")) for figure in figures]
+            for index, pictures in each_within(_DRAWING_SECONDS, tasks):
+                if isinstance(pictures, Exception):
+                    raise pictures
+                name = figures[index].name
+                files[f"{name}.png"], files[f"{name}.pdf"] = pictures
         return files
 
     def save(self, folder: str | Path) -> list[Path]:

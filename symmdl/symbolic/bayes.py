@@ -71,7 +71,7 @@ def evidence(family: Family) -> Evidence | None:
             ratios = ((term / total.terms[0]).expression() for term in moment.terms)
             means.append(simplify(sp.Add(*ratios), samples))
             conditions += moment.conditions
-        method = f"the posterior integrated exactly in {label}"
+        method = f"Integrating exactly in {label}"
         complete = len(means) == family.dimension
         mean = PosteriorMean(tuple(means), tuple(conditions), method) if complete else None
         return Evidence(total.terms[0], tuple(total.conditions), mean)
@@ -109,7 +109,9 @@ def _by_parts(family: Family) -> PosteriorMean | None:
         return None
     linear, quadratic = (sp.expand(variance).coeff(eta, power) for power in (1, 2))
     value = tidy((size * xbar + linear / 2) / (size - quadratic))
-    return PosteriorMean((value,), (size - quadratic,), "integration by parts, V being quadratic")
+    return PosteriorMean(
+        (value,), (size - quadratic,), "Integrating by parts, since V is quadratic"
+    )
 
 
 def predictive(family: Family) -> Product | None:

@@ -58,7 +58,7 @@ class Predictive:
 
 
 def mle(family: Family) -> ClosedForm:
-    return _from_eta(family, family.xbar, [], "the likelihood equation η = x̄")
+    return _from_eta(family, family.xbar, [], "Solving η = x̄")
 
 
 def laplace(family: Family) -> ClosedForm | None:
@@ -85,9 +85,7 @@ def mdl(family: Family, coordinate: Coordinate | None = None) -> ClosedForm | No
     inside = [margin.xreplace(parameters) for margin in margins(family.region)]
     inside += [*reality_conditions(parameters.values()), *(1 / sp.denom(value) for value in eta)]
     inside = [simplify(condition, samples) for condition in inside]
-    return ClosedForm(
-        eta, parameters, _validity(family, inside), "the stationary point that tends to x̄"
-    )
+    return ClosedForm(eta, parameters, _validity(family, inside), "Taking the root that tends to x̄")
 
 
 def bias_corrected(family: Family) -> ClosedForm | None:
@@ -104,7 +102,7 @@ def bias_corrected(family: Family) -> ClosedForm | None:
     eta = tuple(simplify(component.xreplace(theta), samples) for component in geometry.eta)
     parameters = _substituted(natural.parameters, theta, samples)
     inside = [condition.xreplace(theta) for condition in natural.conditions]
-    return ClosedForm(eta, parameters, _validity(family, inside), "θ̂ + a/N, mapped to η")
+    return ClosedForm(eta, parameters, _validity(family, inside), "Mapping that to η")
 
 
 def corrected_coordinate(family: Family, coordinate: Coordinate) -> tuple[Expr, ...]:

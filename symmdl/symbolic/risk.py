@@ -37,7 +37,7 @@ def second_order(t: Components) -> dict[str, Element]:
     raised = [
         [[total(1, lambda m: inverse[i][m] * g(m, j, (k,))) for j in t.axes] for i in t.axes]
         for k in t.axes
-    ]  # noqa: B023
+    ]
     skewness = total(4, lambda i, j, k, m: g(k, m, ()) * raised[k][i][j] * raised[m][j][i])
     bend = total(4, lambda i, j, k, m: g(k, m, ()) * inverse[i][j] * g(i, j, (k, m)))
     mle = skewness * fmpq(5, 12) + bend * fmpq(-3, 8)

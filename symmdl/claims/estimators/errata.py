@@ -151,8 +151,8 @@ def job() -> Job:
             _erratum(
                 "theta-mdl",
                 "Example 1",
-                ("θ_mdl = (N − 1)/(N·x̄)", r"$\theta_{\mathrm{mdl}} = (N - 1)/N\bar x$"),
-                ("θ_mdl = −(N − 1)/(N·x̄)", r"$\theta_{\mathrm{mdl}} = -(N - 1)/N\bar x$"),
+                ("θ_mdl = (N − 1)/(N·x̄)", r"$\theta_{\mathrm{mdl}} = (N - 1)/(N\bar x)$"),
+                ("θ_mdl = −(N − 1)/(N·x̄)", r"$\theta_{\mathrm{mdl}} = -(N - 1)/(N\bar x)$"),
                 exponential(mdl_theta, "(N - 1)/(N*xbar)", "-(N - 1)/(N*xbar)"),
             ),
             _erratum(
@@ -185,7 +185,7 @@ def job() -> Job:
                 "determinant",
                 "Example 2",
                 ("det g = −2/θ₂³", r"$\det g = -2/\theta_2^3$"),
-                ("det g = −1/(4θ₂³)", r"$\det g = -1/4\theta_2^3$"),
+                ("det g = −1/(4θ₂³)", r"$\det g = -1/(4\theta_2^3)$"),
                 partial(
                     _formula,
                     "normal",

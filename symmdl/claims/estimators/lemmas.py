@@ -95,7 +95,7 @@ def remainder_figure(study: Study) -> Figure:
             curves.append(Curve(LABELS[name], *zip(*known, strict=True)))
     ends = (SIZES[0], SIZES[-1])
     curves += [
-        Curve(f"N^−{power}", ends, [n**-power for n in ends], guide=True) for power in (1.5, 2)
+        Curve(f"slope −{power}", ends, [n**-power for n in ends], guide=True) for power in (1.5, 2)
     ]
     title = str(study.family) + (": all zero" if len(curves) == 2 else "")
     return Figure(
@@ -119,7 +119,7 @@ def _expansion(id: str, source: str, name: str, latex: str, sharp: bool) -> Stat
         id,
         source,
         f"η_{name} = x̄ + T_ijk·g^jk/(2N) + O({rest})",
-        rf"$\eta_{{{latex}}} = \bar x + T_{{ijk}}g^{{jk}}/2N + O({rest_latex})$",
+        rf"$\eta_{{{latex}}} = \bar x + T_{{ijk}}g^{{jk}}/(2N) + O({rest_latex})$",
     )
 
 

@@ -7,14 +7,12 @@ import numpy as np
 import sympy as sp
 
 from symmdl.calculus.balls import arb, precision
-from symmdl.calculus.program import evaluate
-from symmdl.calculus.region import total
 from symmdl.claims.estimators.examples import required
 from symmdl.claims.figures import Curve, Figure, Panel
 from symmdl.claims.model import Finding, finding
 from symmdl.claims.study import from_catalogue
 from symmdl.numeric.evidence import closed_log_evidence, log_jeffreys_integral
-from symmdl.numeric.two_part import Array, TwoPartCode, tabulated, two_part_code
+from symmdl.numeric.two_part import Array, TwoPartCode, region_volume, tabulated, two_part_code
 
 SIZES = {"bernoulli": 100_000, "categorical3": 3000}
 _STRETCHES = (0.7, 0.85, 1.0, 1.18, 1.4)
@@ -109,7 +107,7 @@ def loss(name: str) -> Finding:
         bayes = np.array(
             [float(constant - evidence([arb(x) for x in row], code.size)) for row in means.tolist()]
         )
-    volume = float(evaluate([total(sp.S.One, family.region)], 64)[0])
+    volume = region_volume(family)
     prior = tabulated([sp.log(family.geometry.volume_squared) / 2], family.parameters)(parameters)[
         :, 0
     ]

@@ -72,7 +72,7 @@ def _clarke_barron(name: str, sizes: Sequence[int]) -> Finding:
     risks = _risks(name)
     with precision(128):
         gaps = [risks.redundancy(n) - risks.clarke_barron(n) for n in sizes]
-        found = measure(sizes, gaps, [1 / arb(n) for n in sizes])
+        found = measure(sizes, gaps, [arb(n).rsqrt() for n in sizes])
     curve = Curve(name, sizes, [abs(float(gap)) for gap in gaps])
     panel = Panel(
         name,
@@ -241,11 +241,11 @@ def _check(
 def jobs() -> list[Job]:
     expansion = (
         "The KL risk is d/(2N) + r/N² + O(1/N³), with the derived r",
-        "The KL risk is $d/2N + r/N^2 + O(N^{-3})$, with the derived $r$",
+        "The KL risk is $d/(2N) + r/N^2 + O(N^{-3})$, with the derived $r$",
     )
     redundancy = (
-        "The Jeffreys code's redundancy is (d/2)·ln(N/2πe) + ln ∫√det g + O(1/N)",
-        r"The Jeffreys code's redundancy is $\frac d2\ln(N/2\pi e) + \ln\int\sqrt{\det g} + O(1/N)$",
+        "The Jeffreys code's redundancy is (d/2)·ln(N/2πe) + ln ∫√det g + o(1)",
+        r"The Jeffreys code's redundancy is $\frac d2\ln(N/(2\pi e)) + \ln\int\sqrt{\det g} + o(1)$",
     )
     chain = ("The redundancy is the sum of the predictive's KL risks", "")
     section_3, section_1 = "Estimator paper, section 3", "Estimator paper, section 1"
@@ -254,7 +254,7 @@ def jobs() -> list[Job]:
             "risk-terms",
             BEYOND,
             "r is 5V′²/(12V) − 3V″/8 for the MLE, V′²/(24V) + V″/8 for the three estimators and V′²/(24V) − ¼ for p_B",
-            r"$r$ is $5V'^2/12V - 3V''/8$ for the MLE, $V'^2/24V + V''/8$ for the three estimators and $V'^2/24V - \frac14$ for $p_B$",
+            r"$r$ is $5V'^2/(12V) - 3V''/8$ for the MLE, $V'^2/(24V) + V''/8$ for the three estimators and $V'^2/(24V) - \frac14$ for $p_B$",
             partial(
                 _table,
                 "5*V_1^2/(12*V_0) - 3*V_2/8, V_1^2/(24*V_0) + V_2/8, V_1^2/(24*V_0) - 1/4, oo",
@@ -265,7 +265,7 @@ def jobs() -> list[Job]:
             "predictive-gap",
             OPEN,
             "With one parameter, the risk of p_L exceeds that of p_B by (V″ + 2)/(8N²) + O(1/N³)",
-            "With one parameter, the risk of $p_L$ exceeds that of $p_B$ by $(V'' + 2)/8N^2 + O(N^{-3})$",
+            "With one parameter, the risk of $p_L$ exceeds that of $p_B$ by $(V'' + 2)/(8N^2) + O(N^{-3})$",
             partial(_table, "oo, oo, oo, (V_2 + 2)/8"),
             Verdict.PROVED,
         ),
@@ -283,7 +283,7 @@ def jobs() -> list[Job]:
             "clarke-barron/categorical3",
             section_3,
             *redundancy,
-            partial(_clarke_barron, "categorical3", (24, 48, 96)),
+            partial(_clarke_barron, "categorical3", (40, 80, 160)),
         ),
         *(
             _check(f"chain-rule/{name}", section_1, *chain, partial(_chain_rule, name, 10))

@@ -234,7 +234,7 @@ def job() -> Job:
         "formal-second-term/variance",
         BEYOND,
         "With one parameter they are (V′V″ + VV‴)/4, V′V″/4 and V′³/(8V)",
-        "With one parameter they are $(V'V'' + VV''')/4$, $V'V''/4$ and $V'^3/8V$",
+        "With one parameter they are $(V'V'' + VV''')/4$, $V'V''/4$ and $V'^3/(8V)$",
         Verdict.PROVED,
     )
     quadratic = Statement(

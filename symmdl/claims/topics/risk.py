@@ -10,7 +10,7 @@ _TWO_PART = [
     (
         "two-part-side",
         "The best side of a cell is √(12/(Nλ))",
-        r"The best side of a cell is $\sqrt{12/N\lambda}$",
+        r"The best side of a cell is $\sqrt{12/(N\lambda)}$",
         quantisation.best_side,
     ),
     (
