@@ -9,9 +9,9 @@ from functools import cached_property
 import numpy as np
 
 from symmdl.coding.markov_types import grown_types, growth_cost
-from symmdl.coding.trees import ContextTree, checked_symbols
+from symmdl.coding.trees import ContextTree
 from symmdl.coding.values import DEFAULT_SECONDS, Array, Estimate, require_affordable, s1
-from symmdl.core.errors import InputError
+from symmdl.core.errors import InputError, Undecided
 
 
 @dataclass(frozen=True)
@@ -36,6 +36,11 @@ class Source(ABC):
     @property
     @abstractmethod
     def dimension(self) -> int: ...
+
+    @property
+    @abstractmethod
+    def is_exponential(self) -> bool:
+        """Whether the model is an exponential family, at least as n grows."""
 
     @property
     @abstractmethod
@@ -72,12 +77,12 @@ class Source(ABC):
         """Return (S1)."""
         return s1(n, self.dimension, self.log_jeffreys_integral())
 
-    def code(self, name: str, n: int) -> "Code":
+    def code(self, name: str, n: int, time_limit: float = DEFAULT_SECONDS) -> "Code":
         if name != "nml" and name not in self.mixtures:
             raise InputError(f"the code must be one of nml, {', '.join(self.mixtures)}")
         if n < 1:
             raise InputError("a code needs a length n of at least 1")
-        return Code(self, name, n)
+        return Code(self, name, n, time_limit)
 
 
 @dataclass(frozen=True)
@@ -93,11 +98,11 @@ class Code:
     source: Source
     name: str
     n: int
+    time_limit: float = DEFAULT_SECONDS
 
     def length(self, sequence: Sequence[int] | Array) -> Estimate:
         """Return -ln q(sequence), in nats."""
-        symbols = checked_symbols(sequence, self.source.tree.alphabet_size)
-        return self.length_of(self.source.tree.closure.counts(symbols))
+        return self.length_of(self.source.tree.closure.counts(sequence))
 
     def length_of(self, counts: Array) -> Estimate:
         """Return the length of any sequence with these counts[state, symbol]."""
@@ -112,15 +117,22 @@ class Code:
 
     def next_probabilities(self, prefix: Sequence[int] | Array = ()) -> Array:
         """Return the law of the symbol after `prefix`."""
-        size = self.source.tree.alphabet_size
-        symbols = checked_symbols(prefix, size)
-        lengths = np.array([self.length(np.append(symbols, x)).value for x in range(size)])
+        return np.array(self.next_after(self.source.tree.closure.counts(prefix)))[:, 0]
+
+    def next_after(self, counts: Array) -> list[Estimate]:
+        """Return that law, with its errors, after any sequence with these counts."""
+        longer = np.repeat(counts[None], counts.shape[1], axis=0)
+        longer[:, last_state(self.source.tree, counts)] += np.eye(counts.shape[1], dtype=int)
+        lengths, errors = np.array([self.length_of(each) for each in longer]).T
+        if np.isinf(lengths).all():
+            raise Undecided("this code gives the sequence no probability")
         odds = np.exp(lengths.min() - lengths)
-        return odds / odds.sum()
+        spread = math.expm1(min(2 * errors[np.isfinite(lengths)].max(), 100))
+        return [Estimate(float(p), float(p * spread)) for p in odds / odds.sum()]
 
     @cached_property
     def _normaliser(self) -> Estimate:
-        return self.source.log_shtarkov_sum(self.n)
+        return self.source.log_shtarkov_sum(self.n, self.time_limit)
 
     def _completed(self, counts: Array) -> float:
         """Return ln Σ of the maximised likelihood over every way to go on to length n."""
@@ -129,7 +141,7 @@ class Code:
             seconds = (
                 growth_cost(tree, left)[1] if left < 1000 / math.log2(tree.shape[1]) else math.inf
             )
-            require_affordable("summing over the continuations", seconds, DEFAULT_SECONDS)
+            require_affordable("summing over the continuations", seconds, self.time_limit)
         parts = [
             np.log(ways) + self.source.counted_log_likelihood(counts + np.moveaxis(more, 2, 0))
             for more, ways in grown_types(tree, left, last_state(tree, counts))

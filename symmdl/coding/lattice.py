@@ -9,6 +9,7 @@ from symmdl.coding.values import Array
 
 BLOCK = 2**15
 _DESCENTS = 2000
+_ORIGIN = np.ones((1, 1), np.int64)
 
 
 def expanded(low: Array, high: Array, block: int = BLOCK) -> Iterator[tuple[Array, Array]]:
@@ -60,9 +61,8 @@ class Polytope:
             (lows if slope > 0 else highs).append(rest if abs(slope) == 1 else rest // abs(slope))
         return -np.minimum.reduce(lows), np.minimum.reduce(highs)
 
-    def points(self, depth: int, given: Array | None = None, block: int = BLOCK) -> Iterator[Array]:
+    def points(self, depth: int, given: Array = _ORIGIN, block: int = BLOCK) -> Iterator[Array]:
         """Yield blocks of the first `depth` coordinates."""
-        given = np.ones((1, 1), np.int64) if given is None else given
         if self.empty:
             return
         if len(given) > depth:

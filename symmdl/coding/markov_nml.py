@@ -121,12 +121,12 @@ class _Sum:
         # A(j) for the last state, whose last exit is free, and A(j)/j for the others.
         self.departures = [1 / (self.inverse * np.maximum(j, 1)), 1 / self.inverse]
 
-    def blocks(self, given: Array | None = None) -> Iterator[Array]:
+    def blocks(self, given: Array) -> Iterator[Array]:
         depth = self.part.polytope.dimension - self.runs
         return self.part.polytope.points(depth, given, BLOCK if depth > 2 else 16 * BLOCK)
 
     def total(self) -> float:
-        return math.fsum(map(self._block, self.blocks()))
+        return math.fsum(map(self._block, self.blocks(np.ones((1, 1), np.int64))))
 
     def seconds_each(self) -> float:
         """Time one block from the middle of the work, and return the cost of a point."""
@@ -153,8 +153,8 @@ class _Sum:
     def _block(self, points: Array) -> float:
         tree, part, runs = self.tree, self.part, self.runs
         step = part.forms[:, -1].reshape(tree.successor.shape) * runs
-        low, high = part.polytope.bounds(points) if runs else (0, 0)
         if runs:
+            low, high = part.polytope.bounds(points)
             points, lengths = (
                 np.vstack([points, low])[:, low <= high],
                 (high - low + 1)[low <= high],

@@ -52,6 +52,10 @@ class ModelSource(Source):
         return self.model.dimension
 
     @property
+    def is_exponential(self) -> bool:
+        return self.model.is_exponential
+
+    @property
     def mixtures(self) -> tuple[str, ...]:
         return ("jeffreys", "modified", "bundle")
 

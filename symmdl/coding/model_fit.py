@@ -22,7 +22,7 @@ class Fit:
 
 
 def fit(model: Model, counts: Array) -> Fit:
-    """Fit counts[letter, type]. Unless the model is log-concave, every peak on a grid is climbed."""
+    """Fit counts[letter, type]. Unless the model is log-concave, climb every peak on a grid."""
     side, points, logs = _starts(model)
     counts, found = np.asarray(counts, float), []
     step = max(1, min(2**13, 8 * _CELLS_AT_ONCE // logs.shape[1]))

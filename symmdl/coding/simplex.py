@@ -14,7 +14,7 @@ _TOLERANCE = 1e-13
 
 
 def dirichlet_regret(counts: Array, alpha: float) -> Array:
-    """Return the regret of a Dirichlet(α, …, α) mixture at each leaf of counts[..., leaf, symbol]."""
+    """Return the regret of a Dirichlet(α) mixture at each leaf of counts[..., leaf, symbol]."""
     leaves, size = counts.shape[-2:]
     cells, totals = stirling_gap(counts, alpha), stirling_gap(counts.sum(-1), size * alpha)
     return cells.sum((-2, -1)) - totals.sum(-1) + leaves * _log_beta(size, alpha)
@@ -44,7 +44,7 @@ def worst_modified(n: int, size: int, weight: float) -> Worst:
     """
     search = _Search(n, size, weight)
     best, found = -math.inf, ()
-    queue = [(-math.inf, (), 0.0, 0.0, n, size, 0, n // size)]
+    queue: list[tuple] = [(-math.inf, (), 0.0, 0.0, n, size, 0, n // size)]
     for _ in range(_MAX_BRANCHES):
         if not queue or -queue[0][0] <= best + _TOLERANCE * size:
             queue = []
@@ -53,7 +53,7 @@ def worst_modified(n: int, size: int, weight: float) -> Worst:
         if low < high:
             middle = math.isqrt(low * high) if high > 4 * low else (low + high) // 2
             spans = ((low, middle), (middle + 1, high))
-            children = [(runs, half, quarter, left, letters, *span) for span in spans]
+            children: list[tuple] = [(runs, half, quarter, left, letters, *span) for span in spans]
         else:
             children = search.runs_of(low, runs, half, quarter, left, letters)
         for child in children:

@@ -97,7 +97,7 @@ def curvature(tree: ContextTree, probabilities: Sequence[Sequence[Any]]) -> Any:
                         *(p * (gap - mean) ** 2 for p, gap in zip(theta[s], gaps, strict=True))
                     )
                     total += tidy(law[s] * law[t] * spread / (mass * share**2))
-    return tidy((tree.alphabet_size - 1) * total)
+    return (tree.alphabet_size - 1) * total
 
 
 def tilt_regret(tree: ContextTree, n: int, counts: Array, points: int = 512) -> Estimate:

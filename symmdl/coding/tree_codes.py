@@ -40,6 +40,10 @@ class TreeSource(Source):
         return self.tree.dimension
 
     @property
+    def is_exponential(self) -> bool:
+        return self.tree.is_fsm
+
+    @property
     def mixtures(self) -> tuple[str, ...]:
         return ("jeffreys", "modified", "bundle") + ("closure",) * (not self.tree.is_fsm)
 
@@ -154,7 +158,7 @@ class TreeSource(Source):
         starts = []
         for times in {0, (n - int(counts.sum())) // max(1, int(cycles.sum()))}:
             for edge in loops(self.tree):
-                start = counts + times * cycles
+                start = np.array(counts + times * cycles)
                 start[edge] += n - start.sum()
                 starts.append(start)
         return starts

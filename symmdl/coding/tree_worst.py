@@ -121,7 +121,7 @@ class _Regrets:
 
     def __init__(self, tree: ContextTree, n: int) -> None:
         self.tree, self.n = tree, n
-        self.codes = ("jeffreys", "modified") + ("closure",) * (not tree.is_fsm)
+        self.codes: tuple[str, ...] = ("jeffreys", "modified") + ("closure",) * (not tree.is_fsm)
         self.prior = sources.log_prior_factor(tree).value
         j, size = np.arange(n + 1), tree.alphabet_size
         self.tables = {

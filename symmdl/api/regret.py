@@ -1,0 +1,153 @@
+"""The regret of each code: in the worst case, or on one sequence."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from symmdl.api.arguments import checked_seconds, whole_number
+from symmdl.api.complexity_sources import (
+    ModelLike,
+    checked_size,
+    checked_unit,
+    classified,
+    source_of,
+)
+from symmdl.coding import geometry, tree_bundle
+from symmdl.coding.codes import Source, Worst
+from symmdl.coding.model_codes import ModelSource
+from symmdl.coding.trees import checked_symbols
+from symmdl.coding.values import DEFAULT_SECONDS, Array, Estimate, TooCostly
+from symmdl.core.errors import InputError, Undecided
+from symmdl.report.minimax import Scale
+from symmdl.report.minimax_regret import CodeLengths, Regret
+
+MAX_SEQUENCE = 10**7
+MAX_INTEGRATED = 10**9
+_NML_SECONDS = 10
+
+
+def regret(
+    model: ModelLike,
+    which: Any = None,
+    *,
+    n: object = None,
+    k: object = None,
+    order: object = None,
+    sequences: str | None = None,
+    search: bool = False,
+    sequence: Sequence[int] | str | Array | None = None,
+    repeat: object = 1,
+    counts: Sequence[int] | str | None = None,
+    unit: str = "nats",
+    time_limit: float = DEFAULT_SECONDS,
+) -> Regret | CodeLengths:
+    """Return the largest regret of NML, Jeffreys, modified Jeffreys and the bundle at length n.
+
+    The models are those of `complexity`, but for "family". Every sequence is covered, unless
+    `search` asks for lower bounds by local search. Given a `sequence`, or the `counts` of the
+    letters, return each code's length on it instead, and the next symbol's law if n is longer.
+
+    >>> regret("multinomial", k=2, n=10).to_dict()["worst"]["modified"]
+    1.64686959143...
+    """
+    kind, which = classified(model, which, k=k, order=order, sequences=sequences)
+    if kind == "family":
+        raise InputError("regret needs a finite alphabet; write the family as a model file")
+    source, words = source_of(kind, which, k, order, sequences)
+    scale, seconds = Scale(checked_unit(unit), 13), checked_seconds(time_limit)
+    if sequence is not None or counts is not None:
+        if search or (sequence is not None and counts is not None):
+            raise InputError("give only one of search, sequence and counts")
+        seen = _counts(source, sequence, counts, whole_number(repeat, "repeat", 1, MAX_SEQUENCE))
+        return _lengths(
+            source, words, scale, seen, _size(source, seen.sum() if n is None else n), seconds
+        )
+    size = checked_size(n) if not search else _size(source, n)
+    limit = source.asymptotic(size)
+    compute = (
+        partial(_searched, source, seconds) if search else partial(source.worst, time_limit=seconds)
+    )
+    try:
+        return Regret(words, source, scale, {size: compute(size)}, compute)
+    except TooCostly as error:
+        raise TooCostly(
+            f"{error}. (S1) gives {scale.estimate(limit)} {unit}. "
+            "Raise --time-limit, or ask for lower bounds with --search"
+        ) from None
+
+
+def _size(source: Source, n: object) -> int:
+    size = checked_size(n)
+    if size > MAX_INTEGRATED and (isinstance(source, ModelSource) or source.tree.depth):
+        raise InputError(f"the mixtures are integrated for n up to {MAX_INTEGRATED:.0e}")
+    return size
+
+
+def _searched(source: Source, seconds: float, n: int) -> dict[str, Worst]:
+    found = source.search(n)
+    with suppress(TooCostly):
+        nml = source.log_shtarkov_sum(n, min(seconds, _NML_SECONDS))
+        return {"nml": Worst(nml, found["jeffreys"].counts)} | found
+    return found
+
+
+def _counts(source: Source, sequence: Any, counts: Any, repeat: int) -> Array:
+    tree = source.tree
+    if counts is not None:
+        parts = counts.split(",") if isinstance(counts, str) else list(counts)
+        if tree.depth or len(parts) != tree.alphabet_size:
+            raise InputError("counts give one number for each letter of a memoryless model")
+        return repeat * np.array([[whole_number(x, "a count", 0, MAX_INTEGRATED) for x in parts]])
+    if isinstance(sequence, str):
+        words = sequence.replace(",", " ").split()
+        spaced = "," in sequence or tree.alphabet_size > 10
+        sequence = (
+            [int(w) if w.isdecimal() and len(w) < 9 else -1 for w in words]
+            if spaced
+            else "".join(words)
+        )
+    symbols = checked_symbols(sequence, tree.alphabet_size)
+    if len(symbols) * repeat > MAX_SEQUENCE:
+        raise InputError(f"a sequence may have at most {MAX_SEQUENCE:,} symbols")
+    return tree.closure.counts(np.tile(symbols, repeat))
+
+
+def _lengths(
+    source: Source, words: str, scale: Scale, counts: Array, n: int, seconds: float
+) -> CodeLengths:
+    if counts.sum() > n:
+        raise InputError(f"the sequence has {counts.sum()} symbols, more than n = {n}")
+    lengths: dict[str, Estimate] = {}
+    laws: dict[str, list[Estimate]] = {}
+    notes = []
+    for name in ("nml", *source.mixtures):
+        code = source.code(
+            name, n, min(seconds, _NML_SECONDS) if seconds == DEFAULT_SECONDS else seconds
+        )
+        try:
+            lengths[name] = code.length_of(counts)
+            if counts.sum() < n and source.tree.alphabet_size <= 64:
+                laws[name] = code.next_after(counts)
+        except (TooCostly, Undecided) as error:
+            notes.append(f"{name} is left out: {error}.")
+    fit = float(source.log_likelihood(counts[None])[0])
+    cells, ratio = source.tree.merge(counts), np.nan
+    if isinstance(source, ModelSource) and counts.any():
+        ratio = geometry.half_log_det_ratio(source.model, cells[0])
+    elif cells.all() and source.tree.depth:
+        ratio = tree_bundle.half_log_det_ratio(source.tree, cells)
+    return CodeLengths(
+        words,
+        source,
+        scale,
+        n,
+        counts,
+        Estimate(-fit, 1e-11 + 4e-15 * (n + abs(fit))),
+        lengths,
+        laws,
+        Estimate(ratio, 1e-7) if np.isfinite(ratio) else None,
+        notes,
+    )

@@ -1,0 +1,1 @@
+"""The report's claims on stochastic complexity and minimax codes."""

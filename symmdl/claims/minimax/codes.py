@@ -1,0 +1,167 @@
+"""Checks on NML, Jeffreys, modified Jeffreys and the bundle, for any of the example models."""
+
+import math
+from dataclasses import replace
+from itertools import pairwise, product
+
+import numpy as np
+import sympy as sp
+
+from symmdl.calculus.balls import arb, precision
+from symmdl.calculus.program import Program
+from symmdl.claims.minimax.examples import source, witness, worst
+from symmdl.claims.minimax.limits import listed, tends_to
+from symmdl.claims.minimax.plots import gap_figure
+from symmdl.claims.model import Finding, finding
+from symmdl.coding import geometry, jeffreys, multinomial, simplex, tree_bundle
+from symmdl.coding.model_codes import ModelSource
+from symmdl.numeric.orders import measure
+
+_HUGE = (10**6, 10**8, 10**10, 10**12)
+_HALVES = (0.5, 1, 1.5)
+# The lengths that can be enumerated quickly; a thorough run multiplies them.
+_SIZES = {
+    "interval": (100, 400, 1600, 6400),
+    "curved": (30, 100, 300, 1000),
+    "mixture": (30, 80, 200, 500),
+    "markov": (50, 100, 200, 400),
+    "tree": (16, 32, 64, 128),
+}
+
+
+def sizes_for(name: str, thorough: bool) -> list[int]:
+    return [n * (3 if thorough and name in _SIZES else 1) for n in _SIZES.get(name, _HUGE)]
+
+
+def gaps(name: str, code: str, sizes: list[int]) -> list[float]:
+    return [worst(name, n)[code].regret.value - source(name).asymptotic(n).value for n in sizes]
+
+
+def nml_equaliser(name: str, thorough: bool) -> Finding:
+    """Take the likelihood's maximum over a fine grid or by counting, sequence by sequence."""
+    model = source(name)
+    size = model.tree.alphabet_size
+    n = round((8 + 2 * thorough) / math.log2(size))
+    sequences = list(product(range(size), repeat=n))
+    counts = np.array([model.tree.counts(sequence) for sequence in sequences])
+    if isinstance(model, ModelSource):
+        fits = (counts[:, 0] @ model.model.log_law(np.linspace(0, 1, 20001))).max(axis=1)
+    else:
+        shares = counts / np.maximum(counts.sum(axis=2, keepdims=True), 1)
+        fits = np.log((shares**counts).prod(axis=(1, 2)))
+    code = model.code("nml", n)
+    lengths = np.array([code.length(sequence).value for sequence in sequences])
+    kraft, spread = np.exp(-lengths).sum(), np.ptp(lengths + fits)
+    margin = min(w.regret.value for c, w in worst(name, n).items() if c != "nml") - max(
+        lengths + fits
+    )
+    return finding(
+        bool(abs(kraft - 1) < 1e-9 and spread < 1e-7 and margin > 0),
+        f"over all {len(sequences)} sequences of length {n} the probabilities add up to {kraft:.9f}, "
+        f"the regrets differ by {spread:.0e}, and the best mixture is worse by {margin:.4f}",
+    )
+
+
+def nml_limit(name: str, thorough: bool) -> Finding:
+    model, sizes = source(name), sizes_for(name, thorough)
+    if isinstance(model, ModelSource):
+        return tends_to(sizes, gaps(name, "nml", sizes), 0, _HALVES)
+    values = [model.log_shtarkov_sum(n).value - model.asymptotic(n).value for n in sizes]
+    return tends_to(sizes, values, 0, _HALVES)
+
+
+def nml_limit_continuous(thorough: bool) -> Finding:
+    from symmdl.coding.continuous_families import excess_over_asymptotic
+    from symmdl.coding.restricted import restrict
+    from symmdl.symbolic.family import load
+
+    restriction, sizes = restrict(load("gamma_known_shape"), "[1, 3]"), [10, 100, 1000]
+    return tends_to(sizes, [excess_over_asymptotic(restriction, n).value for n in sizes], 0, (1, 2))
+
+
+def multinomial_expansion(thorough: bool, terms: int = 3) -> Finding:
+    letters, found = sp.Symbol("K", positive=True), []
+    rho, coefficients = jeffreys.multinomial_terms(letters, terms)
+    program = Program(coefficients, [letters, rho])
+    for size in (2, 3, 10, 100)[: 4 if thorough else 3]:
+        with precision(256):
+            values, remainders = program([arb(size), jeffreys.chi_mean(size, 256)]), []
+            for n in _HUGE:
+                series = sum(c * arb(n).rsqrt() ** (j + 1) for j, c in enumerate(values))
+                series += jeffreys.of_multinomial(size, 256).asymptotic(n, size - 1, 256)  # type: ignore
+                remainders.append(multinomial.log_complexity_ball(n, size, 140) - series)
+            found.append(measure(_HUGE, remainders, [arb(n) ** -2 for n in _HUGE]))
+        if not found[-1].holds:
+            return finding(found[-1].holds, f"for K = {size}, {found[-1]}")
+    return finding(True, f"for each of {len(found)} alphabets; for the largest, {found[-1]}")
+
+
+def jeffreys_boundary(name: str, thorough: bool) -> Finding:
+    """A face of the simplex costs ½ ln 2 a dimension; an end of an interval cuts off half a peak."""
+    model, sizes = source(name), sizes_for(name, thorough)
+    target = math.log(2) * (1 if isinstance(model, ModelSource) else model.dimension / 2)
+    return tends_to(sizes, gaps(name, "jeffreys", sizes), target, _HALVES)
+
+
+def modified_limit(name: str, thorough: bool) -> Finding:
+    model, sizes = source(name), sizes_for(name, thorough)
+    powers = _HALVES if isinstance(model, ModelSource) else (0.25, 0.5, 0.75)
+    shown = sizes if isinstance(model, ModelSource) else [10**power for power in range(1, 9)]
+    figure = gap_figure("minimax-boundary", name, model, {n: worst(name, n) for n in shown})
+    return replace(tends_to(sizes, gaps(name, "modified", sizes), 0, powers), figures=[figure])
+
+
+def modified_needs_weight(thorough: bool) -> Finding:
+    model = source("bernoulli")
+    values = [
+        simplex.worst_modified(n, 2, 1 / n).regret.value - model.asymptotic(n).value for n in _HUGE
+    ]
+    return tends_to(_HUGE, values, math.log(2) / 2, (0.75, 1, 1.5))
+
+
+def jeffreys_interior(name: str, thorough: bool) -> Finding:
+    """The target is taken from the block's frequencies, the regret from the mixture's integral."""
+    model, types = source(name), [witness(name, repeats) for repeats in (200, 2000, 20000)]
+    sizes, long = [int(counts.sum()) for counts in types], witness(name, 10**10)
+    if isinstance(model, ModelSource):
+        target = geometry.half_log_det_ratio(model.model, long[0] / 10**7)
+    else:
+        target = tree_bundle.half_log_det_ratio(model.tree, model.tree.merge(long))
+    values = [
+        model.regret("jeffreys", n, counts).value - model.asymptotic(n).value
+        for n, counts in zip(sizes, types, strict=True)
+    ]
+    return tends_to(sizes, values, target, (1, 2))
+
+
+def bundle_gap(name: str, thorough: bool) -> Finding:
+    model, sizes = source(name), sizes_for(name, thorough)
+    assert isinstance(model, ModelSource)
+    kept = geometry.largest_half_log_ratio(model.model)
+    bundle, modified = (gaps(name, code, sizes) for code in ("bundle", "modified"))
+    rows = {n: worst(name, n) for n in sizes}
+    found = finding(
+        all(a > b for a, b in pairwise(bundle)) and bundle[-1] < kept < min(modified),
+        f"the bundle's gaps are {listed(sizes, bundle)}; modified Jeffreys ends at {modified[-1]:.4g}, "
+        f"above sup ½ ln(Ĵ/J) = {kept:.4g}. A limit of 0 is not shown",
+    )
+    return replace(
+        found,
+        figures=[gap_figure("minimax-bundle", name, model, rows, guides=[("sup ½ ln(Ĵ/J)", kept)])],
+    )
+
+
+def ordering(name: str, sizes: list[int], codes: tuple[str, ...]) -> Finding:
+    """Check that the codes' worst regrets rise in the given order, beyond their errors."""
+    rows = [[worst(name, n)[code] for code in codes] for n in sizes]
+    pairs = [(a.regret, b.regret) for row in rows for a, b in pairwise(row)]
+    holds = all(a.value + a.error < b.value - b.error for a, b in pairs)
+    evidence = "; ".join(f"{code}: {listed(sizes, gaps(name, code, sizes))}" for code in codes)
+    complete = all(w.exhaustive for row in rows for w in row)
+    return finding(
+        holds if complete else None, f"the gaps to (S1) are {evidence}. No limit is shown"
+    )
+
+
+def bundle_gain(name: str, thorough: bool) -> Finding:
+    return ordering(name, [100 if thorough else 25], ("nml", "bundle", "modified"))

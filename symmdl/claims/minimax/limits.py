@@ -1,0 +1,45 @@
+"""Judge a claimed limit from finitely many values. The verdict is never more than `supported`."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from symmdl.claims.model import Finding, finding
+from symmdl.numeric.orders import power_of_ten
+
+_NOISE = 1e-7
+_USELESS = 0.02
+
+
+def tends_to(
+    sizes: Sequence[int], values: Sequence[float], target: float, powers: Sequence[float]
+) -> Finding:
+    """Extrapolate in the powers n^-p, one for each size but the last, and compare with `target`.
+
+    A repeated power gains a factor ln n. The error is twice the effect of the last power.
+
+    >>> tends_to([10, 100, 1000], [1.1, 1.01, 1.001], 1.0, [1, 2]).verdict.value
+    'supported'
+    >>> tends_to([10, 100, 1000], [1.1, 1.01, 1.001], 1.001, [1, 2]).verdict.value
+    'refuted'
+    """
+    n = np.array(sizes, float)
+    columns = [
+        (n / n[-1]) ** -p * np.log(n) ** powers[i + 1 :].count(p) for i, p in enumerate(powers)
+    ]
+    basis = np.column_stack([np.ones(len(n)), *columns])
+    limit = np.linalg.solve(basis, values)[0]
+    error = 2 * abs(limit - np.linalg.solve(basis[1:, :-1], values[1:])[0]) + _NOISE
+    miss = abs(limit - target)
+    holds = False if miss > 5 * error else True if miss <= error < _USELESS else None
+    decimals = max(0, 1 - int(np.floor(np.log10(error))))
+    return finding(
+        holds,
+        f"the values are {listed(sizes, values)}; they extrapolate to {round(limit, decimals) + 0.0:.{decimals}f} "
+        f"± {error:.1g}, against {target:.{decimals}f}"
+        + ("; use longer sequences" if holds is None else ""),
+    )
+
+
+def listed(sizes: Sequence[int], values: Sequence[float]) -> str:
+    return f"{', '.join(f'{x:.4g}' for x in values)} at n = {', '.join(map(power_of_ten, sizes))}"

@@ -1,0 +1,40 @@
+"""The figure of worst-case regret against n."""
+
+import math
+from collections.abc import Mapping, Sequence
+
+from symmdl.claims.figures import Curve, Figure, Panel
+from symmdl.coding.codes import Source, Worst
+
+LABELS = {
+    "nml": "NML",
+    "jeffreys": "Jeffreys",
+    "modified": "modified Jeffreys",
+    "bundle": "bundle",
+    "closure": "closure mixture",
+}
+
+
+def gap_figure(
+    name: str,
+    title: str,
+    source: Source,
+    by_size: Mapping[int, Mapping[str, Worst]],
+    unit: str = "nats",
+    guides: Sequence[tuple[str, float]] = (),
+) -> Figure:
+    """Plot each code's worst regret less (S1). `guides` are labelled levels in nats."""
+    factor, curves = 1 / math.log(2) if unit == "bits" else 1, []
+    for code, label in LABELS.items():
+        found = {n: row[code] for n, row in by_size.items() if code in row}
+        if found and not (code == "bundle" and source.is_exponential):
+            gaps = [
+                factor * (w.regret.value - source.asymptotic(n).value) for n, w in found.items()
+            ]
+            suffix = "" if all(w.exhaustive for w in found.values()) else " (lower bound)"
+            curves.append(Curve(label + suffix, list(found), gaps))
+    ends = [min(by_size), max(by_size)]
+    curves += [Curve(label, ends, [factor * level] * 2, guide=True) for label, level in guides]
+    positive = all(y > 0 for curve in curves for y in curve.y)
+    panel = Panel(title, "n", f"worst regret - (S1), {unit}", curves, log_x=True, log_y=positive)
+    return Figure(name, "Each code's worst regret, less formula (S1).", [panel])

@@ -1,0 +1,96 @@
+"""Checks on Markov chains and context trees."""
+
+import math
+from fractions import Fraction
+
+import numpy as np
+
+from symmdl.calculus.balls import arb
+from symmdl.claims.identities import agreement
+from symmdl.claims.minimax.codes import jeffreys_interior, nml_equaliser, nml_limit, ordering
+from symmdl.claims.minimax.examples import source, witness
+from symmdl.claims.minimax.limits import listed, tends_to
+from symmdl.claims.model import Finding, Verdict, finding
+from symmdl.coding import sources, tree_bundle
+from symmdl.coding.jeffreys import as_ball
+from symmdl.coding.trees import all_trees
+from symmdl.numeric.orders import measure
+
+__all__ = ["jeffreys_interior", "nml_equaliser", "nml_limit"]
+
+
+def markov_integral(thorough: bool) -> Finding:
+    found = as_ball(source("markov").log_jeffreys_integral()).exp()
+    return agreement([found], [4 * arb.const_catalan()], 12, "quadrature of √det J")
+
+
+def markov_boundary(thorough: bool) -> Finding:
+    model, sizes = source("markov"), [10**4, 10**5, 10**6, 10**7]
+    regrets = [model.regret("jeffreys", n, np.array([[0, 1], [0, n - 1]])) for n in sizes]
+    values = [r.value - model.asymptotic(n).value for r, n in zip(regrets, sizes, strict=True)]
+    return tends_to(sizes, values, math.log(math.pi), (1, 1, 2))
+
+
+def modified_gain(name: str, thorough: bool) -> Finding:
+    short, long = {"markov": ([12, 100, 300], [3000]), "tree": ([10], [50, 100])}[name]
+    return ordering(name, short + long * thorough, ("nml", "modified", "jeffreys"))
+
+
+def tree_exponential(thorough: bool) -> Finding:
+    """Use two exact tests: the rank of the statistics, and the curvature at an uneven point."""
+    most = {2: 8 if thorough else 6, 3: 4 if thorough else 3}
+    trees = [
+        tree for k in most for splits in range(1, most[k] + 1) for tree in all_trees(splits, k)
+    ]
+    small = [tree for tree in trees if len(tree.contexts) <= 5 + thorough]
+    for tree in trees:
+        flat = [tree_bundle.statistic_rank(tree) == tree.dimension]
+        if tree in small:
+            odds = np.arange(1, math.prod(tree.shape) + 1).reshape(tree.shape).tolist()
+            point = [[Fraction(x, sum(row)) for x in row] for row in odds]
+            flat.append(tree_bundle.curvature(tree, point) == 0)
+        if any(test != tree.is_fsm for test in flat):
+            return finding(False, f"the tree {tree} is a counterexample")
+    return finding(
+        True,
+        f"for all {len(trees)} binary and ternary trees with at most {most[2]} and {most[3]} internal "
+        f"nodes, {sum(tree.is_fsm for tree in trees)} of them FSM, the statistics have exact rank d just "
+        f"when the tree is FSM; for the {len(small)} smallest, so does the curvature vanish",
+        Verdict.CERTIFIED,
+    )
+
+
+def tree_bundle_witness(thorough: bool) -> Finding:
+    model = source("tree")
+    types = [witness("tree", repeats) for repeats in (10, 100, 1000)[: 3 if thorough else 2]]
+    sizes, gaps = [int(counts.sum()) for counts in types], {}
+    for code in ("jeffreys", "bundle"):
+        regrets = [model.regret(code, n, counts) for n, counts in zip(sizes, types, strict=True)]
+        gaps[code] = [
+            (r.value - model.asymptotic(n).value, r.error)
+            for r, n in zip(regrets, sizes, strict=True)
+        ]
+    return finding(
+        all(gap > error for gap, error in gaps["jeffreys"])
+        and all(gap < -error for gap, error in gaps["bundle"]),
+        f"the regret less (S1) is {listed(sizes, [gap for gap, _ in gaps['jeffreys']])} for Jeffreys, and "
+        f"{', '.join(f'{gap:.1f}' for gap, _ in gaps['bundle'])} for the bundle",
+    )
+
+
+def predictor_error(name: str, thorough: bool) -> Finding:
+    tree = source(name).tree
+    block = np.array([[8, 2], [2, 1], [3, 4], [5, 6]])[: len(tree.contexts)]
+    counts = np.array([block * scale for scale in (16, 128, 1024)])
+    sizes = counts.sum(axis=(1, 2)).tolist()
+    exact, errors = sources.jeffreys_predictor(tree, counts, 0, 1e-13)
+    rivals = (
+        sources.approximate_predictor(tree, counts, 0),
+        (counts[:, 0] + 0.5) / (counts[:, 0].sum(1)[:, None] + 1),
+    )
+    fast, plain = (
+        measure(sizes, list(map(arb, (rival - exact)[:, 1], errors)), [arb(n) ** -2 for n in sizes])
+        for rival in rivals
+    )
+    holds = None if None in (fast.holds, plain.holds) else fast.holds and not plain.holds
+    return finding(holds, f"against quadrature, {fast}; for Krichevsky–Trofimov, {plain}")

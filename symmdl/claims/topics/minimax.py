@@ -1,0 +1,28 @@
+"""The report's sections 4(1) and 4(2): stochastic complexity and minimax codes."""
+
+from functools import partial
+from importlib import import_module
+
+from symmdl.claims.minimax.statements import JOBS
+from symmdl.claims.model import Check, Finding, Job, Request
+
+
+def jobs(request: Request) -> list[Job]:
+    if request.families:
+        return []
+    return [
+        Job(
+            [
+                Check(statement, partial(_run, module, check, request.thorough))
+                for statement, check in entries
+            ],
+            cost * (8 if request.thorough else 1),
+        )
+        for module, cost, entries in JOBS
+    ]
+
+
+def _run(module: str, check: tuple, thorough: bool) -> Finding:
+    """Import the numerical code only in the process that runs the check."""
+    name, *arguments = check
+    return getattr(import_module(f"symmdl.claims.minimax.{module}"), name)(*arguments, thorough)

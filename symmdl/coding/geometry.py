@@ -1,0 +1,90 @@
+"""J, Ĵ, V and the exponential curvature of a finite-alphabet model, derived exactly."""
+
+from dataclasses import dataclass
+from itertools import product
+from typing import Any
+
+import numpy as np
+import sympy as sp
+
+from symmdl.calculus.derivative import derivative
+from symmdl.calculus.rational import inverse_and_determinant, tidy
+from symmdl.coding.model_fit import fit
+from symmdl.coding.models import Model
+from symmdl.coding.values import Array
+from symmdl.core.formula import Expr
+
+Matrix = Any
+
+
+@dataclass(frozen=True)
+class ModelGeometry:
+    fisher: Matrix
+    observed: tuple[Matrix, ...]
+    """Ĵ = -∂²ln p of each letter. A sequence's Ĵ is the mean over its letters."""
+    deviations: tuple[Matrix, ...]
+    """V = Ĵ - J of each letter."""
+    curvature: Expr
+    """Efron's γ²: the mean square, in J's metric, of the part of V that no score explains."""
+
+
+def fisher_information(model: Model) -> Matrix:
+    slopes = [[derivative(p, name) for p in model.probabilities] for name in model.parameters]
+
+    def entry(i: int, j: int) -> Expr:
+        terms = zip(slopes[i], slopes[j], model.probabilities, strict=True)
+        return tidy(sp.Add(*(a * b / p for a, b, p in terms)))
+
+    return sp.ImmutableMatrix(model.dimension, model.dimension, entry)
+
+
+def model_geometry(model: Model) -> ModelGeometry:
+    """Derive the geometry. This has no time limit of its own.
+
+    >>> from symmdl.coding.models import define_model
+    >>> model_geometry(define_model(["1 - t", "t"], {"t": "[0, 1]"})).curvature
+    0
+    """
+    names, laws, d = model.parameters, model.probabilities, model.dimension
+    fisher = fisher_information(model)
+    inverse = inverse_and_determinant(fisher)[0]
+    scores = [sp.Matrix([tidy(derivative(p, name) / p) for name in names]) for p in laws]
+    observed = [
+        sp.ImmutableMatrix(d, d, lambda i, j, s=s: tidy(-derivative(s[i], names[j])))
+        for s in scores
+    ]
+    deviations = [(matrix - fisher).applyfunc(tidy) for matrix in observed]
+
+    def mean(values: list[Expr]) -> Expr:
+        return tidy(sp.Add(*(p * value for p, value in zip(laws, values, strict=True))))
+
+    normal = [sp.Matrix(v) for v in deviations]
+    for i, j in product(range(d), repeat=2):
+        pairs = list(zip(deviations, scores, strict=True))
+        slopes = inverse * sp.Matrix([mean([v[i, j] * s[k] for v, s in pairs]) for k in range(d)])
+        for part, score in zip(normal, scores, strict=True):
+            part[i, j] = tidy(part[i, j] - slopes.dot(score))
+    whitened = [(inverse * part).applyfunc(tidy) for part in normal]
+    curvature = mean([tidy((part * part).trace()) for part in whitened])
+    return ModelGeometry(fisher, tuple(observed), tuple(deviations), curvature)
+
+
+def half_log_det_ratio(model: Model, counts: Array) -> float:
+    """Return ½·ln(det Ĵ/det J) at the MLE of counts[letter]: what Jeffreys loses on them."""
+    point = fit(model, np.asarray(counts)[:, None]).point[:, 0]
+    mean = np.tensordot(np.asarray(counts) / np.sum(counts), model.deviations(*point), 1)
+    return float(np.linalg.slogdet(mean + np.eye(model.dimension))[1] / 2)
+
+
+def largest_half_log_ratio(model: Model, points: int = 2001) -> float:
+    """Return the largest ½·ln(Ĵ/J) on a grid, over frequencies whose score vanishes, for d = 1.
+
+    Ĵ and the score are linear in the frequencies, so two letters are enough.
+    """
+    grid = np.linspace(0, 1, points)
+    p, slopes, _ = model.jet(grid)
+    scores, ratios = slopes[0] / p, model.deviations(grid)[..., 0, 0] + 1
+    up, down = scores[:, None], scores[None]
+    with np.errstate(all="ignore"):
+        mixed = (up * ratios[None] - down * ratios[:, None]) / (up - down)
+    return float(np.log(mixed[(up >= 0) & (down <= 0) & (up > down)].max()) / 2)

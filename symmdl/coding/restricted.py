@@ -1,0 +1,65 @@
+r"""Shtarkov's sum for an exponential family whose MLE is restricted to a compact set K.
+
+With S the sum of the statistics, the sum is Σ P_θ(S = nη(θ)) over the θ in K that make nη(θ) a
+possible value, or for a continuous family the corresponding integral. The law of S comes from
+the density, through its characteristic function.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import product
+
+import numpy as np
+import sympy as sp
+
+from symmdl.calculus.region import Region, margins
+from symmdl.coding.models import compact_region, numeric, on_cube
+from symmdl.coding.values import Array
+from symmdl.core.errors import InputError
+from symmdl.symbolic.family import Family
+
+MAX_DIMENSION = 2
+
+
+@dataclass(frozen=True)
+class Restriction:
+    """A family and a compact set of its parameters, laid over the unit cube."""
+
+    family: Family
+    region: Region
+
+    @cached_property
+    def _natural(self) -> Callable[..., Array]:
+        cube, values = on_cube(self.region, geometric=True)
+        theta = sp.Matrix(self.family.geometry.natural).xreplace(values)
+        return numeric([*theta, *theta.jacobian(cube)], cube)
+
+    def natural(self, points: Array) -> tuple[Array, Array]:
+        """Return θ[point, i] and ∂θ/∂u[point, i, j] at points[point, axis]."""
+        values, d = self._natural(*points.T).T, self.family.dimension
+        return values[:, :d], values[:, d:].reshape(-1, d, d)
+
+    def grid(self, side: int) -> Array:
+        return np.array(list(product(np.linspace(0, 1, side), repeat=len(self.region))))
+
+
+def restrict(family: Family, ranges: Mapping[str, str] | str) -> Restriction:
+    """Read K from a range for each parameter. It must lie strictly inside the family's own."""
+    names = sorted(p.name for p in family.parameters)
+    region = compact_region({names[0]: ranges} if isinstance(ranges, str) else ranges)
+    if sorted(r.symbol.name for r in region) != names:
+        raise InputError(f"give a range for each of {', '.join(names)}, and for nothing else")
+    cube, values = on_cube(region)
+    restriction = Restriction(family, region)
+    points = (
+        restriction.grid(max(2, int(4000 ** (1 / len(cube))))).T
+        if len(cube) < 13
+        else np.eye(len(cube))
+    )
+    for margin in margins(family.region):
+        if not (numeric([margin.xreplace(values)], cube)(*points) > 1e-15).all():
+            raise InputError(
+                f"the set must lie strictly inside the family's ranges, where {margin} > 0"
+            )
+    return restriction

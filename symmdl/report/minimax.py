@@ -1,0 +1,261 @@
+"""The result of `complexity`."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from fractions import Fraction
+from typing import Any
+
+import flint
+import sympy as sp
+
+from symmdl.calculus.balls import Ball, arb, bits_for, precision
+from symmdl.calculus.digits import Number
+from symmdl.coding.codes import Source
+from symmdl.coding.jeffreys import JeffreysIntegral, as_ball
+from symmdl.coding.model_codes import ModelSource
+from symmdl.coding.values import Estimate
+from symmdl.core.formula import Expr
+from symmdl.report.document import (
+    Block,
+    Document,
+    Equations,
+    Math,
+    Notation,
+    Paragraph,
+    Prose,
+    Table,
+    Text,
+)
+from symmdl.report.result import Result
+
+_FLOAT_DIGITS = 15
+_LISTED_CONTEXTS = 64
+_INTEGRAL = Notation("∫√det J", r"\int \sqrt{\det J}")
+# Each part of the geometry: its plain name, and its LaTeX.
+_NOTATION = {
+    "stationary": ("μ", r"\mu"),
+    "fisher": ("J", "J"),
+    "observed": ("Ĵ", r"\hat J"),
+    "deviation": ("V", "V"),
+    "jeffreys_density": ("√det J", r"\sqrt{\det J}"),
+    "curvature": ("γ²", r"\gamma^2"),
+}
+
+
+@dataclass(frozen=True)
+class Scale:
+    """Turns nats into numbers of the chosen unit, with at most `digits` digits."""
+
+    unit: str
+    digits: int
+
+    @property
+    def bits(self) -> int:
+        return bits_for(self.digits) + 120
+
+    def number(self, nats: Ball | None) -> Number | None:
+        with precision(self.bits):
+            if nats is None or not nats.is_finite():
+                return None
+            return Number.of(nats / arb(2).log() if self.unit == "bits" else nats, self.digits)
+
+    def estimate(self, nats: Estimate | None) -> Number | None:
+        return self.number(None if nats is None else as_ball(nats))
+
+    def difference(self, left: Ball | None, right: Ball | None) -> Number | None:
+        with precision(self.bits):
+            return None if left is None or right is None else self.number(left - right)
+
+
+def json_number(number: Number | None) -> float | str | None:
+    """Return a float, or text if float64 cannot hold the digits. No known digit gives None."""
+    if number is None or (not number.digits and float(number.error) > 1e-6):
+        return None
+    return (
+        float(number)
+        if number.digits <= _FLOAT_DIGITS and abs(number.to_decimal().adjusted()) < 300
+        else number.text
+    )
+
+
+def source_facts(source: Source | None) -> tuple[dict[str, Any], list[Block]]:
+    """Return what is known of a model's shape, as data and as words."""
+    if isinstance(source, ModelSource):
+        model = source.model
+        covered = {
+            "all": "Every sequence counts, and the MLE is kept in the parameters' ranges.",
+            "inside": "Only sequences whose MLE lies in the parameters' ranges count.",
+            "interior": "Only sequences whose MLE lies strictly inside the ranges count.",
+        }[source.sequences]
+        article = "an" if model.is_exponential else "not an"
+        words = f"The model is {article} exponential family. {covered}"
+        return {"exponential": model.is_exponential, "sequences": source.sequences}, [
+            Paragraph(words)
+        ]
+    if source is None or not source.tree.depth:
+        return {}, []
+    tree, closure = source.tree, source.tree.closure
+    listed = (
+        f"is {{{closure}}}"
+        if len(closure.contexts) <= 16
+        else f"has {len(closure.contexts)} states"
+    )
+    words = "The tree is FSM." if tree.is_fsm else f"The tree is not FSM; its closure {listed}."
+    facts: dict[str, Any] = {"fsm": tree.is_fsm}
+    if len(closure.contexts) <= _LISTED_CONTEXTS:
+        facts |= {"contexts": str(tree).split(","), "closure": str(closure).split(",")}
+    return facts, [Paragraph(f"The past is all zeros and given. {words}")]
+
+
+@dataclass(frozen=True, repr=False)
+class Complexity(Result):
+    model: str
+    n: int
+    dimension: int
+    integral: JeffreysIntegral
+    scale: Scale
+    exact_nats: Ball | None = None
+    source: Source | None = None
+    fraction: Fraction | None = None
+    terms: Sequence[tuple[Expr, Ball]] = ()
+    geometry: Mapping[str, Any] = field(default_factory=dict)
+    note: str = ""
+    stem = "complexity"
+
+    @property
+    def unit(self) -> str:
+        return self.scale.unit
+
+    @property
+    def exact(self) -> Number | None:
+        return self.scale.number(self.exact_nats)
+
+    @property
+    def _limit(self) -> Ball | None:
+        return self.integral.asymptotic(self.n, self.dimension, self.scale.bits)
+
+    @property
+    def asymptotic(self) -> Number | None:
+        """Formula (S1), or None where the Jeffreys integral is infinite or unknown."""
+        return self.scale.number(self._limit)
+
+    @property
+    def _integral(self) -> Number | None:
+        with precision(self.scale.bits):
+            value = self.integral.logarithm
+            return None if value is None else Number.of(value.exp(), self.scale.digits)
+
+    @property
+    def _fraction(self) -> str | None:
+        ratio: Any = flint.fmpq
+        return None if self.fraction is None else str(ratio(*self.fraction.as_integer_ratio()))
+
+    def _partial_sums(self) -> list[Number | None]:
+        with precision(self.scale.bits):
+            values: list[Ball] = [self._limit, *(value for _, value in self.terms)]
+            return [self.scale.number(sum(values[:j])) for j in range(2, len(values) + 1)]
+
+    def data(self) -> dict[str, Any]:
+        infinite, value = self.integral.infinite, self._integral
+        expansion = [
+            {
+                "power": f"-{Fraction(j + 1, 2)}",
+                "coefficient": coefficient,
+                "term": json_number(self.scale.number(term)),
+                "sum": json_number(total),
+            }
+            for j, ((coefficient, term), total) in enumerate(
+                zip(self.terms, self._partial_sums(), strict=True)
+            )
+        ]
+        optional = {"fraction": self._fraction, "expansion": expansion, "geometry": self.geometry}
+        return {
+            "model": self.model,
+            "n": self.n,
+            "dimension": self.dimension,
+            "unit": self.unit,
+            "exact": json_number(self.exact),
+            "exact_error": self.exact and self.exact.error,
+            "asymptotic": "inf" if infinite else json_number(self.asymptotic),
+            "asymptotic_error": self.asymptotic and self.asymptotic.error,
+            "gap": json_number(self.scale.difference(self.exact_nats, self._limit)),
+            "jeffreys_integral": {
+                "value": "inf" if infinite else json_number(value),
+                "error": value and value.error,
+                "closed_form": self.integral.form,
+                "method": self.integral.method,
+            },
+            **source_facts(self.source)[0],
+            **{key: entry for key, entry in optional.items() if entry},
+            "note": " ".join(self._notes()),
+        }
+
+    def _notes(self) -> Iterator[str]:
+        if self.integral.infinite:
+            yield "The Jeffreys integral is infinite, so (S1) is too."
+        elif self.integral.logarithm is None:
+            yield f"(S1) is undecided: {self.integral.method}."
+        if self.note:
+            yield self.note
+        if self.scale.digits > _FLOAT_DIGITS and any(
+            x and 0 < x.digits < self.scale.digits for x in (self.exact, self.asymptotic)
+        ):
+            yield "Only the digits that are known are shown."
+
+    def document(self) -> Document:
+        values: list[tuple[Text, Any, str]] = [
+            ("exact NML", self.exact, self.unit),
+            (
+                "asymptotic (S1)",
+                "infinite" if self.integral.infinite else self.asymptotic,
+                self.unit,
+            ),
+            ("exact - (S1)", self.scale.difference(self.exact_nats, self._limit), self.unit),
+            *(
+                (f"(S1) and {j + 1} more", total, self.unit)
+                for j, total in enumerate(self._partial_sums())
+            ),
+            ("Jeffreys integral", self._integral, ""),
+            ("Shtarkov sum", self._fraction if len(self._fraction or "") <= 60 else None, ""),
+        ]
+        rows = [row for row in values if row[1] is not None]
+        blocks: list[Block] = [Table("complexity", ("quantity", "value", "unit"), rows)]
+        if len(self._fraction or "") > 60:
+            blocks.append(Paragraph(f"The Shtarkov sum is {self._fraction}."))
+        lines = (
+            [(_INTEGRAL, "=", Math(self.integral.form))] if self.integral.form is not None else []
+        )
+        lines += [
+            (Notation(f"c{j + 1}", f"c_{{{j + 1}}}"), "=", Math(c))
+            for j, (c, _) in enumerate(self.terms)
+        ]
+        blocks += (
+            [Equations(lines + list(self._geometry_lines()))] if lines or self.geometry else []
+        )
+        if self.integral.logarithm is not None:
+            blocks.append(Paragraph(f"The Jeffreys integral comes from {self.integral.method}."))
+        if self.terms:
+            blocks.append(
+                Paragraph(
+                    Prose(
+                        "For fixed K the further terms are cj/n^(j/2), "
+                        "where rho = √2·Γ(K/2)/Γ((K - 1)/2).",
+                        r"For fixed $K$ the further terms are $c_j n^{-j/2}$, "
+                        r"where $\rho = \sqrt2\,\Gamma(K/2)/\Gamma((K-1)/2)$.",
+                    )
+                )
+            )
+        blocks += [*source_facts(self.source)[1], *map(Paragraph, self._notes())]
+        return Document(f"Stochastic complexity of {self.model}, n = {self.n}", blocks)
+
+    def _geometry_lines(self) -> Iterator[tuple[Notation, str, Math]]:
+        for key, entry in self.geometry.items():
+            plain, latex = _NOTATION[key]
+            for label, value in entry.items() if isinstance(entry, Mapping) else [("", entry)]:
+                name = (
+                    Notation(f"{plain}({label})", rf"{latex}(\mathrm{{{label}}})")
+                    if label
+                    else Notation(plain, latex)
+                )
+                single = isinstance(value, sp.MatrixBase) and value.shape == (1, 1)
+                yield name, "=", Math(value[0] if single else value)
