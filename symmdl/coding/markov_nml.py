@@ -53,15 +53,20 @@ def log_shtarkov_sum(tree: ContextTree, n: int, time_limit: float = DEFAULT_SECO
         return Estimate(value, 5e-14 * value)
     by_growth, by_flows = _costs(tree, n)
     require_affordable(f"the exact sum at n = {n}", min(by_growth, by_flows), time_limit)
-    if by_growth < by_flows:
-        total = math.fsum(
-            sequences @ np.exp(log_likelihood(np.moveaxis(tree.merge(counts, 0), 2, 0)))
-            for counts, sequences in grown_types(tree, n)
-        )
-    else:
-        total = math.fsum(_Sum(part).total() for part in skeletons(tree, n))
+    total = (sum_by_growth if by_growth < by_flows else sum_by_flows)(tree, n)
     large_logarithms = by_growth < by_flows or not tree.is_fsm
     return Estimate(math.log(total), 2e-13 + 1e-15 * n * math.log(n) * large_logarithms)
+
+
+def sum_by_growth(tree: ContextTree, n: int) -> float:
+    return math.fsum(
+        sequences @ np.exp(log_likelihood(np.moveaxis(tree.merge(counts, 0), 2, 0)))
+        for counts, sequences in grown_types(tree, n)
+    )
+
+
+def sum_by_flows(tree: ContextTree, n: int) -> float:
+    return math.fsum(_Sum(part).total() for part in skeletons(tree, n))
 
 
 def exact_seconds(tree: ContextTree, n: int) -> float:

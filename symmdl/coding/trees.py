@@ -68,7 +68,8 @@ class ContextTree:
         if len(words) > MAX_LEAVES or max(map(len, words), default=0) > MAX_DEPTH:
             raise InputError(f"a tree may have {MAX_LEAVES} contexts of {MAX_DEPTH} characters")
         long_names = not isinstance(alphabet, int | None) and any(len(x) > 1 for x in alphabet)
-        dotted = long_names or any("." in word for word in words)
+        numbered = set(words) == set(map(str, range(len(words))))
+        dotted = long_names or numbered or any("." in word for word in words)
         parts = [word.split(".") if dotted and word else list(word) for word in words]
         used = {x for part in parts for x in part}
         if isinstance(alphabet, int | None):
