@@ -121,9 +121,11 @@ def compare(name: str, options: dict[str, Any], count: int, plain_count: int) ->
 def peak_megabytes(dictionary: str, count: int) -> float:
     flags = [f"--{name.replace('_', '-')}={value}" for name, value in LARGE.items()]
     flags += [f"--dictionary={dictionary}", f"--frames={count}", "--workers=1"]
-    command = [sys.executable, "-m", "symmdl", "sparc", "simulate", *flags]
-    process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    return os.wait4(process.pid, 0)[2].ru_maxrss * 1024 / 1e6
+    # A child's peak starts from its parent's size, so a small process launches the command.
+    launch = "import resource as r, subprocess as s, sys; s.run(sys.argv[1:], capture_output=True, "
+    launch += "check=True); print(r.getrusage(r.RUSAGE_CHILDREN).ru_maxrss)"
+    command = [sys.executable, "-c", launch, sys.executable, "-m", "symmdl", "sparc", "simulate"]
+    return int(subprocess.check_output([*command, *flags])) * 1024 / 1e6
 
 
 def bernoulli() -> None:
@@ -203,7 +205,7 @@ def cluster() -> None:
         there = {"scheduler": dask.scheduler_address}
         for where in (there, {}):
             sparc.sweep(**LARGE, frames=32, **where)
-        runs = [lambda w=w: sparc.sweep(**LARGE, frames=2048, **w) for w in ({"workers": 2}, there)]
+        runs = [lambda w=w: sparc.sweep(**LARGE, frames=2560, **w) for w in ({"workers": 2}, there)]
         local, remote = race(*runs, rounds=1, clock=time.perf_counter)
     print(f"Dask, two workers: {remote:.1f} s against {local:.1f} s ({remote / local - 1:+.1%})")
 

@@ -57,8 +57,7 @@ class CodeOptions:
 @dataclass(frozen=True, kw_only=True)
 class RunOptions:
     dictionary: Value = None
-    """hadamard, gaussian, gaussian-stored or bernoulli. The default is hadamard, but gaussian for
-    least squares or if M is not a power of two."""
+    """hadamard (the default where M and the decoder suit), gaussian, gaussian-stored, bernoulli."""
     decoder: Value = None
     """amp (the default), least-squares, threshold or soft."""
     max_iterations: Value = None

@@ -11,7 +11,7 @@ from symmdl.report.sparc import phrase
 _DESIGN = ("sections", "section_size", "length", "rate", "snr", "allocation")
 _DESIGN += ("decay", "cutoff", "blocks", "design_rate", "coupling_width", "coupling_length")
 _WAVE_CURVES = 7
-# State evolution drops mean square errors below 1e-18, which shows in rates far below that.
+# A rate that underflows must not be printed as 0.
 _LEAST_RATE = 1e-100
 
 

@@ -23,6 +23,7 @@ class Code:
     def __init__(self, experiment: Experiment, seed: int) -> None:
         self.experiment, self.design, self.seed = experiment, experiment.design, seed
         cost.affordable_workers(experiment, frames=1, kept=True)
+        self._ties = np.random.default_rng([seed, 1])
 
     @property
     def length(self) -> int:
@@ -56,9 +57,8 @@ class Code:
         words, shape = _rows(y, self.length, "a received word", "numbers")
         if not (np.abs(words) < _LARGEST_VALUE).all():
             raise InputError("a received word must hold finite numbers below 1e12")
-        rng = np.random.default_rng([self.seed, 1])
         found = [
-            self.experiment.decode(self.dictionary, some.astype(np.float32), rng).choices
+            self.experiment.decode(self.dictionary, some.astype(np.float32), self._ties).choices
             for some in self._chunks(words)
         ]
         return self._bits(np.concatenate(found)).reshape(*shape, -1)

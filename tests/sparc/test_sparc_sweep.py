@@ -203,7 +203,7 @@ def test_a_cluster_that_loses_a_worker_counts_the_same(tmp_path, unbroken):
         started.append(subprocess.Popen(arguments, cwd=tmp_path, stderr=subprocess.DEVNULL))
 
     def kill_one(fraction, _):
-        if fraction > 0.2 and started[1].poll() is None and all(client.processing().values()):
+        if started[1].poll() is None:
             started[1].kill()
             started[1].wait()
 

@@ -15,7 +15,8 @@ from symmdl.report.result import Result
 from symmdl.sparc.design import Design
 from symmdl.sparc.theory import evolution, limits
 
-MAX_BOUND_SECTIONS = 10_000
+MAX_SECTIONS = 20_000
+MAX_BOUND_SECTIONS = 5000
 _DECODING = ("dictionary", "decoder", "threshold_offset", "erasures", "weights", "device")
 
 
@@ -46,8 +47,11 @@ def _refuse(options: Mapping[str, object], *names: str) -> None:
 
 def _design(options: Mapping[str, object]) -> tuple[Design, dict[str, Any]]:
     experiment = checked.experiment(options)
+    design = experiment.design
+    if design.allocation not in ("flat", "coupled") and design.sections > MAX_SECTIONS:
+        raise InputError(f"with unequal powers, theory takes at most {MAX_SECTIONS:,} sections")
     unread = (*_DECODING, "max_iterations")
-    return experiment.design, {n: v for n, v in experiment.describe().items() if n not in unread}
+    return design, {n: v for n, v in experiment.describe().items() if n not in unread}
 
 
 def _flat_rates(size: int, snr: float) -> dict[str, Any]:
@@ -79,7 +83,8 @@ def threshold(*, target: float = 0.1, **options: object) -> Prediction:
         design, _ = _design({**options, "rate": values["capacity"] / 2})
         bits = design.sections * math.log2(size)
         # No code leaves so few errors at a higher rate, by Fano's inequality.
-        least = int(bits * max(0, 1 - target - 1 / math.log2(size)) / values["capacity"])
+        doubt = -target * math.log2(target / (size - 1)) - (1 - target) * math.log2(1 - target)
+        least = int((bits - design.sections * doubt) / values["capacity"])
         length = evolution.shortest_length(
             lambda n: checked.build(given | {"length": n}).design,
             max(least, design.row_blocks),
@@ -133,7 +138,7 @@ def bounds(*, mistakes: int = 1, frame_error_rate: float = 1e-3, **options: obje
     design, values = _design(options)
     if design.allocation != "flat" or design.sections > MAX_BOUND_SECTIONS:
         raise InputError(
-            f"the bounds are for flat powers and at most {MAX_BOUND_SECTIONS} sections"
+            f"the bounds are for flat powers and at most {MAX_BOUND_SECTIONS:,} sections"
         )
     mistakes = whole_number(mistakes, "mistakes", 1, design.sections)
     error_rate = checked.real_number(frame_error_rate, "frame-error-rate", 1e-30, 0.5)
@@ -143,7 +148,7 @@ def bounds(*, mistakes: int = 1, frame_error_rate: float = 1e-3, **options: obje
         "union_bernoulli": limits.log_union_bound(*size, "bernoulli", mistakes),
         "joseph_barron": limits.log_joseph_barron_bound(*size, mistakes),
     }
-    values |= {f"log10_{name}": value / math.log(10) for name, value in logs.items()} | {
+    values |= {f"log10_{name}": round(value / math.log(10), 6) for name, value in logs.items()} | {
         "mistakes": mistakes,
         "capacity": limits.capacity_bits(design.snr),
         "frame_error_rate": error_rate,

@@ -39,14 +39,14 @@ def _lengthening(
 def falls(request: Request, dictionary: str, rate: float = 4 / 3) -> Finding:
     frames = {2: 4000, 6: 2000}
     if request.thorough:
-        frames = {2: 10**5, 4: 10**5, 6: 10**5, 8: 50_000}
+        frames = {2: 10**5, 4: 10**5, 6: 50_000, 8: 20_000}
     points, evidence, figure = _lengthening(request, dictionary, rate, frames)
     steps = pairwise(point.intervals["frame"] for point in points)
     return judged([below(longer, shorter) for shorter, longer in steps], evidence, figure)
 
 
 def stalls(request: Request, dictionary: str, rate: float = 8 / 3) -> Finding:
-    frames = {2: 10**5, 4: 10**5, 6: 20_000} if request.thorough else {2: 4000, 4: 3000}
+    frames = {2: 10**5, 4: 10**5, 6: 10_000} if request.thorough else {2: 4000, 4: 3000}
     points, evidence, figure = _lengthening(request, dictionary, rate, frames)
     intervals = [point.intervals["frame"] for point in points]
     tests = [below((0.5, 0.5), interval) for interval in intervals]
@@ -58,7 +58,7 @@ def bounded(request: Request, dictionary: str) -> Finding:
     """Each bound is tried where it is below 1, and a sample of this size can fall clear of it."""
     union = [("union", at_rate(4, SIZE, 1, snr=7.0), 40_000 if request.thorough else 2000)]
     if request.thorough:
-        union += [("union", at_rate(sections, SIZE, 4 / 3), 10**5) for sections in (4, 6)]
+        union += [("union", at_rate(sections, SIZE, 4 / 3), 50_000) for sections in (4, 6)]
     cases = union + [("Joseph–Barron", at_rate(4, SIZE, 1), 1000)] * (dictionary == "gaussian")
     points = sample(request, [(Experiment(d, dictionary, "least-squares"), n) for _, d, n in cases])
     tests, parts = [], []

@@ -41,16 +41,14 @@ class Signs:
             some = vectors[first : first + LANES]
             source, target = aligned(inputs, LANES), aligned(outputs, LANES)
             source[: some.shape[1], : len(some)] = some.T
-            product(
-                self.bits.reshape(len(self.bits), -1), source, target, aligned(4 * _TABLE, LANES)
-            )
+            product(self.bits.view("<u4")[:, :, 0], source, target, aligned(4 * _TABLE, LANES))
             result[first : first + LANES] = target.T[: len(some)]
         return result
 
 
 @kernel
 def _transposed(bits: Array, u: Array, result: Array, tables: Array) -> None:
-    words, columns = len(bits), bits.shape[1] // 4
+    words, columns = bits.shape
     for first in range(0, columns, _STRIP):
         for word in range(words):
             for byte in range(4):
@@ -62,26 +60,26 @@ def _transposed(bits: Array, u: Array, result: Array, tables: Array) -> None:
                         partial = load(tables, k)
                         store(tables, k, partial + value)
                         store(tables, k + (1 << bit), partial - value)
-            strip = bits[word, 4 * first : 4 * (first + _STRIP)]
-            for j in range(len(strip) // 4):
-                value = load(result, first + j)
+            strip = bits[word, first : first + _STRIP]
+            for j in range(len(strip)):
+                value, column = load(result, first + j), np.int64(strip[j])
                 for byte in range(4):
-                    value = value + load(tables, _TABLE * byte + strip[np.uint64(4 * j + byte)])
+                    value = value + load(tables, _TABLE * byte + (column >> 8 * byte & _TABLE - 1))
                 store(result, first + j, value)
 
 
 @kernel
 def _times(bits: Array, v: Array, result: Array, bins: Array) -> None:
-    words, columns = len(bits), bits.shape[1] // 4
+    words, columns = bits.shape
     for first in range(0, columns, _STRIP):
         for word in range(words):
             for k in range(4 * _TABLE):
                 store(bins, k, splat(0.0))
-            strip = bits[word, 4 * first : 4 * (first + _STRIP)]
-            for j in range(len(strip) // 4):
-                value = load(v, first + j)
+            strip = bits[word, first : first + _STRIP]
+            for j in range(len(strip)):
+                value, column = load(v, first + j), np.int64(strip[j])
                 for byte in range(4):
-                    k = _TABLE * byte + strip[np.uint64(4 * j + byte)]
+                    k = _TABLE * byte + (column >> 8 * byte & _TABLE - 1)
                     store(bins, k, load(bins, k) + value)
             for byte in range(4):
                 row, table = _WORD * word + _BITS * byte, _TABLE * byte

@@ -11,8 +11,10 @@ Normals = Callable[[tuple[int, ...]], Array]
 
 # In float32, a remainder below this fraction of its vector is rounding error.
 _NEGLIGIBLE = 1e-6
-# Gram–Schmidt is repeated when it leaves less than this fraction.
-_CANCELLATION = 0.1
+_ROUNDING = 2e-7
+# Each pass of Gram–Schmidt can multiply the basis's loss of orthogonality. Passes are repeated
+# until the new vector's loss is below this.
+_MOST_DRIFT = 2e-5
 
 
 class Stored:
@@ -43,7 +45,7 @@ class Span:
     """An orthonormal basis, for each frame, of the vectors added so far."""
 
     def __init__(self, frames: int, capacity: int, size: int, xp: Any = np) -> None:
-        self.xp, self.count = xp, 0
+        self.xp, self.count, self.drift = xp, 0, 0.0
         self.vectors = xp.empty((frames, capacity, size), xp.float32)
 
     @property
@@ -62,18 +64,21 @@ class Span:
         The new basis vector is zero where v adds nothing next to `scale`, by default |v|.
         """
         xp, size = self.xp, norms(v, self.xp)
-        known = self.coordinates(v)
-        rest = self.vectors[:, self.count]
-        xp.subtract(v, self.combine(known), out=rest)
-        length = norms(rest, xp)
-        if (length < _CANCELLATION * size).any():
-            again = self.coordinates(rest)
-            rest -= self.combine(again)
-            known, length = known + again, norms(rest, xp)
-        new = length > _NEGLIGIBLE * (size if scale is None else xp.maximum(size, scale))
-        rest *= (new / xp.maximum(length, 1e-30))[:, None]
+        floor = _NEGLIGIBLE * (size if scale is None else xp.maximum(size, scale))
+        rest, known = self.vectors[:, self.count], xp.zeros((len(v), self.count), xp.float32)
+        while True:
+            part = self.coordinates(v)
+            v = xp.subtract(v, self.combine(part), out=rest)
+            error = self.drift * norms(part, xp) + _ROUNDING * size
+            known, size = known + part, norms(rest, xp)
+            new = size > floor
+            drift = float((new * error / xp.maximum(size, 1e-30)).max())
+            if not drift > _MOST_DRIFT:
+                break
+        self.drift = max(self.drift, drift)
+        rest *= (new / xp.maximum(size, 1e-30))[:, None]
         self.count += 1
-        return xp.concatenate([known, (length * new)[:, None]], axis=1)
+        return xp.concatenate([known, (size * new)[:, None]], axis=1)
 
 
 def norms(v: Array, xp: Any = np) -> Array:

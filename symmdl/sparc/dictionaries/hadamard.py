@@ -160,7 +160,7 @@ class Hadamard(Dictionary):
         return self._pass(tiled, frames, None, None)[0]
 
     def columns(self) -> Array:
-        units = np.eye(self.design.length, dtype=np.float32)
+        units = (np.arange(self.design.length) == i for i in range(self.design.length))
         count = len(self.draw.order)
         rows = [self.transposed(np.tile(unit, (count, 1))).reshape(count, -1) for unit in units]
         return np.stack(rows, axis=2)

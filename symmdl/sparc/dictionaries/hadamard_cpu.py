@@ -5,6 +5,7 @@ while it is in the cache, so an iteration reads and writes β once.
 """
 
 import math
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -31,6 +32,11 @@ _LOG2_E = math.log2(math.e)
 
 
 class HadamardOnCpu(Hadamard):
+    @cached_property
+    def _scratch(self) -> tuple[Array, Array]:
+        """A tile's transform, and the lanes' sums for each row, which the kernel leaves at zero."""
+        return aligned(len(self.shuffle), LANES), aligned(self.design.length, LANES)
+
     def _zeros(self, frames: int) -> Array:
         return aligned(frames, len(self.tiles), self.layout.depth, self.design.section_size, LANES)
 
@@ -41,9 +47,8 @@ class HadamardOnCpu(Hadamard):
         z, precision = (
             _NOTHING if x is None else np.ascontiguousarray(x, np.float32) for x in (z, precision)
         )
-        scratch = aligned(draw.order.shape[1], LANES), aligned(length, LANES)
         matrix = draw.order, draw.row_signs, draw.column_signs, self.shuffle, self.tiles, _SIGNS
-        _sweep(beta, live, z, precision, self.tiled_amplitudes, *matrix, *scratch, fit, doubt)
+        _sweep(beta, live, z, precision, self.tiled_amplitudes, *matrix, *self._scratch, fit, doubt)
         return fit, doubt
 
     def _best(self, frames: Array) -> Array:

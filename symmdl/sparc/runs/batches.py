@@ -21,6 +21,9 @@ from symmdl.sparc.runs.pools import Pool
 _BATCHES_PER_SIZE = 16
 _LONGEST_BATCH_SECONDS = 4
 
+Work = tuple[int, int, int]
+"""A batch, its first frame to run, and the frame after the last."""
+
 
 @dataclass(frozen=True)
 class Budget:
@@ -74,8 +77,8 @@ class Stream:
         self.pieces.append(piece)
         self.total = self.total.plus(piece.counts)
 
-    def missing(self, frames: float) -> Iterator[tuple[int, int, int]]:
-        """Yield (batch, start, stop) for what has not been run of the first `frames` frames."""
+    def missing(self, frames: float) -> Iterator[Work]:
+        """Yield what has not been run of the first `frames` frames."""
         reached = {piece.batch: piece.start + piece.counts.frames for piece in self.pieces}
         for batch in naturals():
             span = batch_frames(self.experiment, batch)
@@ -86,33 +89,43 @@ class Stream:
                 yield batch, start, stop
 
 
+def _count_each(experiment: Experiment, seed: int, work: Sequence[Work]) -> list[Counts]:
+    return [count(experiment, seed, start, stop) for _, start, stop in work]
+
+
 class _Lane:
     """A stream's batches that have been handed out and not yet counted, oldest first."""
 
     def __init__(self, stream: Stream, budget: Budget) -> None:
         self.stream, self.budget, self.missing = stream, budget, stream.missing(budget.frames)
-        self.sent: deque[tuple[int, int, Future[Counts]]] = deque()
+        self.sent: deque[tuple[list[Work], Future[list[Counts]]]] = deque()
 
     @property
     def open(self) -> bool:
         return self.budget.spent(self.stream.total) < 1
 
-    def send(self, pool: Pool) -> Future[Counts] | None:
-        if not self.open or (work := next(self.missing, None)) is None:
+    def send(self, pool: Pool) -> Future[list[Counts]] | None:
+        experiment, work, seconds = self.stream.experiment, [], 0.0
+        for batch, start, stop in self.missing if self.open else ():
+            work.append((batch, start, stop))
+            seconds += (stop - start) * cost.frame_seconds(experiment)
+            if seconds >= pool.least_seconds:
+                break
+        if not work:
             return None
-        batch, start, stop = work
-        future = pool.submit(count, self.stream.experiment, self.stream.seed, start, stop)
-        self.sent.append((batch, start, future))
-        return future
+        self.sent.append((work, pool.submit(_count_each, experiment, self.stream.seed, work)))
+        return self.sent[-1][1]
 
     def collect(self, record: Callable[[Piece], None]) -> None:
-        while self.sent and self.open and self.sent[0][2].done():
-            batch, start, future = self.sent.popleft()
-            piece = Piece(self.stream.experiment, self.stream.seed, batch, start, future.result())
-            self.stream.add(piece)
-            record(piece)
+        while self.sent and self.open and self.sent[0][1].done():
+            work, future = self.sent.popleft()
+            for (batch, start, _), counts in zip(work, future.result(), strict=True):
+                if self.open:
+                    piece = Piece(self.stream.experiment, self.stream.seed, batch, start, counts)
+                    self.stream.add(piece)
+                    record(piece)
         while self.sent and not self.open:
-            self.sent.pop()[2].cancel()
+            self.sent.pop()[1].cancel()
 
 
 def run(
@@ -120,7 +133,7 @@ def run(
 ) -> None:
     """Extend the streams in turn, and pass each piece to `record` as it is counted."""
     turns = deque(_Lane(stream, budget) for stream in streams)
-    running: dict[Future[Counts], _Lane] = {}
+    running: dict[Future[list[Counts]], _Lane] = {}
     while True:
         room = pool.room()
         while turns and len(running) < room:

@@ -4,10 +4,7 @@ An experiment and a seed fix an endless stream of frames, drawn in chunks. Any s
 the same counts in whichever process, and in whatever company, it is run.
 """
 
-import ctypes
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -19,6 +16,7 @@ from symmdl.sparc.decoders import amp
 from symmdl.sparc.design import Design
 from symmdl.sparc.dictionaries.base import Array, Dictionary
 from symmdl.sparc.experiment import Experiment
+from symmdl.sparc.runs.process import one_blas_thread, recycle_memory
 
 
 class Counts(NamedTuple):
@@ -64,10 +62,8 @@ def count(experiment: Experiment, seed: int, start: int, stop: int) -> Counts:
     warm_up(experiment)
     began, size = time.perf_counter(), chunk_frames(experiment)
     shared, first = experiment.frames_per_dictionary, start // size
-    # Once glibc has freed one large block it recycles smaller ones, instead of mapping new pages
-    # for each temporary array. That saves a third of the time with Gaussian dictionaries.
-    np.empty(30 * 2**20, np.uint8)
-    with _one_blas_thread():
+    recycle_memory()
+    with one_blas_thread():
         chunks = [_scores(experiment, seed, index) for index in range(first, -(-stop // size))]
     scores = np.concatenate(chunks, axis=1)
 
@@ -137,34 +133,9 @@ def trajectories(experiment: Experiment, seed: int, frames: int) -> tuple[np.nda
     for chunk in range(chunks):
         dictionary, _, y, _ = transmit(experiment, seed, chunk)
         seen: list[tuple[Array, ...]] = []
-        with _one_blas_thread():
+        with one_blas_thread():
             amp.decode(dictionary, y, steps, lambda *state, seen=seen: seen.append(state))
         for step, (live, phi, doubt) in enumerate(seen):
             variances[chunk, live, step:] = phi[:, None]
             errors[chunk, live, step:] = (doubt / energy)[:, None]
     return np.concatenate(variances)[:frames], np.concatenate(errors)[:frames]
-
-
-@cache
-def _openblas() -> tuple[Any, Any] | None:
-    """Return the functions that get and set the thread count of NumPy's OpenBLAS."""
-    library = ctypes.CDLL(np._core._multiarray_umath.__file__)  # type: ignore
-    for name in ("scipy_openblas_{}_num_threads64_", "openblas_{}_num_threads"):
-        if hasattr(library, name.format("get")):
-            return library[name.format("get")], library[name.format("set")]
-    return None
-
-
-@contextmanager
-def _one_blas_thread() -> Iterator[None]:
-    """Threads would compete with the other workers, and change the order of sums."""
-    get, put = _openblas() or (lambda: 1, None)
-    threads = get()
-    if put is None or threads == 1:
-        yield
-        return
-    put(1)
-    try:
-        yield
-    finally:
-        put(threads)

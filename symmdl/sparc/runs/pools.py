@@ -24,7 +24,9 @@ _RECOUNT_SECONDS = 5
 class Pool:
     submit: Callable[..., Future[Any]]
     room: Callable[[], int]
-    """How many batches to hand out at once: enough that no worker waits for its next."""
+    """How many tasks to hand out at once: enough that no worker waits for its next."""
+    least_seconds: float = 0.0
+    """Shorter batches travel together, so that handing them out costs little beside them."""
 
 
 def cores() -> int:
@@ -106,7 +108,7 @@ def cluster(address: str, waiting: Callable[[], None]) -> Iterator[Pool]:
         return 4 * max(1, threads)
 
     try:
-        yield Pool(client.get_executor(pure=False).submit, room)
+        yield Pool(client.get_executor(pure=False).submit, room, least_seconds=0.25)
     except (CancelledError, CommClosedError, KilledWorker) as error:
         raise Undecided(f"the cluster stopped working: {error!r}") from None
     finally:
