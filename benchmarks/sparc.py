@@ -45,7 +45,7 @@ def dct_frame(design: Design, rng: np.random.Generator) -> int:
     bands = []
     for rows, sections in design.bands:
         height, width = rows.stop - rows.start, (sections.stop - sections.start) * size
-        order = fft.next_fast_len(max(height + 1, width), real=True)
+        order: Any = fft.next_fast_len(max(height + 1, width), real=True)
         picked = 1 + rng.choice(order - 1, height, replace=False)
         signs = rng.choice([-1.0, 1.0], width) * math.sqrt(order / height)
         bands.append((rows, sections, order, picked, signs))
@@ -200,12 +200,13 @@ def workers() -> None:
 def cluster() -> None:
     from distributed import LocalCluster
 
-    place = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
-    with LocalCluster(n_workers=2, threads_per_worker=1, **place) as dask:
+    place: Any = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    dask: Any = LocalCluster(n_workers=2, threads_per_worker=1, **place)
+    with dask:
         there = {"scheduler": dask.scheduler_address}
         for where in (there, {}):
             sparc.sweep(**LARGE, frames=32, **where)
-        runs = [lambda w=w: sparc.sweep(**LARGE, frames=2560, **w) for w in ({"workers": 2}, there)]
+        runs = [lambda w=w: sparc.sweep(**LARGE, frames=2048, **w) for w in ({"workers": 2}, there)]
         local, remote = race(*runs, rounds=1, clock=time.perf_counter)
     print(f"Dask, two workers: {remote:.1f} s against {local:.1f} s ({remote / local - 1:+.1%})")
 

@@ -8,6 +8,7 @@ start of a contiguous array, and are not checked.
 import math
 import operator
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import numba
@@ -28,9 +29,17 @@ def kernel(function: Callable[..., Any]) -> Any:
     """Compile on first call, with a disk cache if there is anywhere to keep one."""
     options: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
     try:
-        return numba.njit(cache=True, **options)(function)
+        compiled: Any = numba.njit(cache=True, **options)(function)
     except RuntimeError:
         return numba.njit(**options)(function)
+    save = compiled._cache.save_overload
+
+    def save_if_there_is_room(*arguments: Any) -> None:
+        with suppress(OSError):
+            save(*arguments)
+
+    compiled._cache.save_overload = save_if_there_is_room
+    return compiled
 
 
 def part(function: Callable[..., Any]) -> Any:

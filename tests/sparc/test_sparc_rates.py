@@ -24,7 +24,7 @@ REFERENCES = [
     ("hadamard", 512, 32, 1710, {"coupling_width": 2, "coupling_length": 8}, 200, 0.00998, 0.0024),
     ("hadamard", 100, 512, 643, EXPONENTIAL, 100, 0.016145, 0.00088),
     ("gaussian", 4, 16, 8, EXACT, 5000, 0.30185, 0.0028),
-    ("bernoulli", 4, 16, 8, EXACT, 20000, 0.46404, 0.0028),
+    ("bernoulli", 4, 16, 8, EXACT, 20_000, 0.46404, 0.0028),
     ("gaussian", 4, 16, 16, {**EXACT, "snr": 7}, 5000, 0.03995, 0.0011),
     ("bernoulli", 4, 16, 12, EXACT, 5000, 0.035937, 0.0011),
     ("gaussian", 100, 512, 1000, {**EXPONENTIAL, "decoder": "threshold"}, 32, 0.1007, 0.0077),

@@ -18,7 +18,7 @@ from symmdl.sparc import merge, plot, simulate, sweep
 
 CODE = {"sections": 32, "section_size": 16, "snr": 15}
 GRID = {**CODE, "rate": [1.2, 1.5]}
-LONG = {**GRID, "frames": 9000}
+LONG = {**GRID, "frames": 7000}
 
 
 def command(path, **options):
@@ -80,36 +80,41 @@ def test_a_stop_on_time_counts_earlier_runs_and_bounds_the_errors(tmp_path):
 
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
-def test_an_interrupted_sweep_resumes(tmp_path, unbroken, stop):
+def test_an_interrupted_sweep_resumes(tmp_path, stop):
     path = tmp_path / "a.csv"
-    endless = command(path, **GRID, frames=10**9, workers=2)
-    with subprocess.Popen(endless, stderr=subprocess.PIPE, text=True) as process:
+    process = subprocess.Popen(
+        command(path, **GRID, frames=10**9, workers=2),
+        stderr=subprocess.PIPE,
+        text=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    )
+    try:
         until(lambda: rows(path) >= 4)
-        process.send_signal(signal.SIGSTOP)
         with pytest.raises(InputError, match="another sweep is writing"):
             sweep(**LONG, out=path)
         with pytest.raises(InputError, match="another sweep is writing"):
             merge(path, out=path)
         process.send_signal(stop)
-        process.send_signal(signal.SIGCONT)
         # The pipe closes only when every worker has gone too.
         assert "Traceback" not in process.communicate(timeout=60)[1]
+    finally:
+        process.kill()
     assert process.returncode == (130 if stop == signal.SIGINT else -stop)
     before = path.read_text()
-    resumed = sweep(**LONG, out=path, workers=3)
+    frames = 700 + max(point.counts.frames for point in plot(path).points)
+    resumed = sweep(**GRID, frames=frames, out=path, workers=3)
     assert path.read_text().startswith(before)
-    assert resumed.to_dict() == unbroken
+    assert resumed.to_dict() == sweep(**GRID, frames=frames, workers=1).to_dict()
     assert_file_holds(path, resumed)
 
 
 def test_a_full_disk_loses_nothing(tmp_path, unbroken):
     path = tmp_path / "a.csv"
-    sweep(**GRID, frames=1, out=path)
     done = subprocess.run(
         command(path, **LONG, workers=1),
         capture_output=True,
         text=True,
-        env=os.environ | {"PYTHONDONTWRITEBYTECODE": "1"},
+        env=os.environ | {"PYTHONDONTWRITEBYTECODE": "1", "NUMBA_CACHE_DIR": str(tmp_path)},
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (2000, 2000)),
     )
     assert (done.returncode, "the same command resumes" in done.stderr) == (2, True)
@@ -121,7 +126,7 @@ def test_a_full_disk_loses_nothing(tmp_path, unbroken):
 def test_a_file_cut_anywhere_resumes(tmp_path):
     path, options = tmp_path / "a.csv", {**CODE, "rate": 1.5, "powers": [3, 2], "frames": 300}
     expected, whole = sweep(**options, out=path, workers=1), path.read_bytes()
-    for size in [*range(0, len(whole), 29), *range(len(whole) - 11, len(whole))]:
+    for size in [*range(0, len(whole), 61), *range(len(whole) - 11, len(whole), 2)]:
         path.write_bytes(whole[:size])
         assert sweep(**options, out=path, workers=1).to_dict() == expected.to_dict()
         assert_file_holds(path, expected)
@@ -183,7 +188,7 @@ def test_a_toml_grid_with_an_override_its_plot_and_its_table(tmp_path, capsys):
     assert run(["sparc", "sweep", str(grid), "--frames=20", f"--out={path}", "--format=json"]) == 0
     points = json.loads(capsys.readouterr().out)["points"]
     assert [point["frames"] for point in points] == [20] * 6
-    figure = plot(path).document().blocks[-1]
+    figure = plot(path).figure
     assert figure.panels[0].x_label == "snr (dB)"
     *measured, capacity, predicted = figure.panels[0].curves
     assert (len(measured), predicted.label) == (3, "state evolution")

@@ -3,13 +3,14 @@
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import reduce
+from functools import cached_property, reduce
 from pathlib import Path
 from typing import Any
 
 from symmdl.api.arguments import whole_number
 from symmdl.api.sparc import options as checked
 from symmdl.api.sparc.simulation import MAX_FRAMES, Progress, execute, usable_workers
+from symmdl.claims.figures import Figure
 from symmdl.core.errors import InputError
 from symmdl.core.files import read_toml, write_atomically
 from symmdl.report import sparc as report
@@ -39,9 +40,13 @@ class Sweep(Result):
     def summary(self) -> Document:
         return report.sweep(self.points)
 
+    @cached_property
+    def figure(self) -> Figure:
+        return waterfall(self.points, self.axis)
+
     def document(self) -> Document:
         table = self.summary()
-        return Document(table.title, [*table.blocks, waterfall(self.points, self.axis)])
+        return Document(table.title, [*table.blocks, self.figure])
 
     def render(self, format: str = "text") -> str:
         return to_csv(report.flat(self.points)) if format == "csv" else super().render(format)
