@@ -137,7 +137,7 @@ def regret(
     single = sequence is not None or counts is not None
     if plot and (single or plot.suffix.lower() not in (".png", ".pdf", ".svg")):
         raise InputError("--plot draws worst cases, to a file that ends in .png, .pdf or .svg")
-    result = symmdl.regret(
+    result: Any = symmdl.regret(
         model,
         which,
         n=n,

@@ -42,6 +42,21 @@ def climb(score: Callable[[Array], float], starts: Iterable[Array], moves: Array
     return best
 
 
+def along_ridge(score: Callable[[Array], float], counts: Array) -> Array:
+    """Follow a narrow ridge by Nelder and Mead's method, for a score that takes real counts."""
+    from scipy.optimize import minimize
+
+    n = int(counts.sum())
+
+    def depth(roots: Array) -> float:
+        return min(1e100, -score(n * roots**2 / (roots @ roots)))
+
+    start = np.sqrt(counts / n)
+    corners = np.vstack([start, start + 0.05 * np.eye(len(start))])
+    options = {"initial_simplex": corners, "maxfev": _MAX_TRIALS, "xatol": 1e-4, "fatol": _GAIN}
+    return rescaled(minimize(depth, start, method="Nelder-Mead", options=options).x ** 2, n)
+
+
 def rescaled(counts: Array, n: int) -> Array:
     """Return whole counts that add up to n, in the given proportions."""
     ends = np.rint(np.cumsum(counts / counts.sum()) * n).astype(np.int64)

@@ -6,15 +6,16 @@ from contextlib import suppress
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cache, partial, reduce
+from itertools import pairwise, product
 from typing import TypeVar
 
 import numpy as np
 import sympy as sp
 
 from symmdl.calculus.balls import Ball, arb, precision
-from symmdl.calculus.program import evaluate
+from symmdl.calculus.program import Program, evaluate
 from symmdl.calculus.rational import tidy
-from symmdl.calculus.region import Region, total
+from symmdl.calculus.region import Chart, Region, total
 from symmdl.coding import sources
 from symmdl.coding.geometry import fisher_information
 from symmdl.coding.model_codes import ModelSource
@@ -32,6 +33,8 @@ Value = TypeVar("Value")
 
 SYMBOLIC_SECONDS = 2
 NUMERIC_SECONDS = 20
+_RAY_BITS = 1500
+_DISTANCES = (25, 50, 100, 200)
 _MAX_SYMBOLIC_ALPHABET = 200
 _CONSTANTS = (1, sp.pi, sp.pi**2, sp.Catalan, sp.log(2), sp.pi * sp.log(2), sp.sqrt(2), sp.sqrt(3))
 
@@ -118,6 +121,12 @@ def of_family(family: Family, region: Region | None, bits: int) -> JeffreysInteg
     ):
         value = None if form == sp.oo else evaluate([sp.log(form)], bits)[0]
         return JeffreysIntegral(value, form, "symbolic integration")
+    if region is None and (
+        edge := attempt(3 * SYMBOLIC_SECONDS, partial(_heavy_edge, volume, family.region))
+    ):
+        return JeffreysIntegral(
+            None, sp.oo, f"numerical evidence, not a proof: √det J does not decay as {edge}"
+        )
     value = _on_grids(volume, region) if region and len(region) > 1 else None
     if value is None:
         found = attempt(
@@ -132,6 +141,41 @@ def of_family(family: Family, region: Region | None, bits: int) -> JeffreysInteg
     return _closed(
         volume, region or family.region, JeffreysIntegral(value, None, "quadrature"), bits
     )
+
+
+def _heavy_edge(volume: Expr, region: Region) -> str | None:
+    """Name a way to the boundary along which the mass falls no faster than 1/distance.
+
+    Distance is logarithmic in each parameter, and three parallel rays must agree.
+    """
+    chart = Chart(region)
+    program = Program(
+        [chart.pull(volume) * chart.jacobian**2], chart.coordinates, chart.definitions
+    )
+
+    def mass(signs: tuple[int, ...], offset: float, distance: int) -> Ball:
+        point = [arb(offset * (1 + axis / 3) + sign * distance) for axis, sign in enumerate(signs)]
+        lines = [u for u, r in zip(point, region, strict=True) if r.unbounded]
+        (square,) = program(
+            [u.sinh() if r.unbounded else u for u, r in zip(point, region, strict=True)]
+        )
+        return math.prod((u.cosh() for u in lines), start=square.sqrt() * distance)
+
+    with precision(_RAY_BITS):
+        for signs in sorted(product((0, 1, -1), repeat=len(region)), key=np.count_nonzero)[1:]:
+            with suppress(ArithmeticError):
+                rays = (
+                    (mass(signs, offset, distance) for distance in _DISTANCES)
+                    for offset in (-0.3, 0.1, 0.4)
+                )
+                if all(far > near for ray in rays for near, far in pairwise(ray)):
+                    ends = [
+                        (r.symbol, r.high if s > 0 else r.low)
+                        for r, s in zip(region, signs, strict=True)
+                        if s
+                    ]
+                    return " and ".join(f"{name} → {end}" for name, end in ends)
+    return None
 
 
 def _integrated(volume: Expr, region: Region, bits: int) -> str | None:

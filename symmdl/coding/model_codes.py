@@ -16,7 +16,7 @@ from itertools import combinations
 import numpy as np
 from scipy.special import xlogy
 
-from symmdl.coding.climbing import climb, rescaled
+from symmdl.coding.climbing import along_ridge, climb, rescaled
 from symmdl.coding.codes import Source, Worst, boundary_weight, bundle_weight
 from symmdl.coding.lattice import expanded
 from symmdl.coding.model_fit import admitted, fit
@@ -165,6 +165,8 @@ class ModelSource(Source):
             )
             for prior in priors
         ]
+        each += sum(len(nodes.log_weights) for nodes, _ in rules) * min(2e-10, 1e-8 / n)
+        self._require_time(n, each, time_limit)
         table = np.array(
             [[code.get(prior, -np.inf) for prior in priors] for code in weights.values()]
         )
@@ -172,12 +174,11 @@ class ModelSource(Source):
         for counts, mixtures in tiles(n, self.model.size, [nodes for nodes, _ in rules]):
             likelihood = self._counted(counts)
             masses.append(_mass(n, counts, likelihood))
-            for index, regrets in _regrets(table, likelihood, mixtures, best):
-                if regrets[top := regrets.argmax()] > best[index]:
-                    best[index], where[self.mixtures[index]] = (
-                        regrets[top],
-                        counts[:, top][None].copy(),
-                    )
+            for index, row in enumerate(table):
+                parts = [(w, m) for w, m in zip(row, mixtures, strict=True) if w > -np.inf]
+                value, place = _highest(likelihood, parts, best[index])
+                if value > best[index]:
+                    best[index], where[self.mixtures[index]] = value, counts[:, place][None].copy()
         found = {"nml": Worst(self._shtarkov(n, masses), where["jeffreys"])}
         for code, seen, row in zip(self.mixtures, best, table, strict=True):
             value, error = self.regret(code, n, where[code])
@@ -203,12 +204,14 @@ class ModelSource(Source):
         small = max(
             m for m in range(1, min(n, 200) + 1) if math.comb(m + size - 1, m) < _SMALL_SEARCH_TYPES
         )
-        starts = [rescaled(worst.counts[0], n) for worst in self.worst(small, math.inf).values()]
-        starts += list(self._probes(n).T)
+        seeds = self.worst(small, math.inf)
+        starts = [*(rescaled(worst.counts[0], n) for worst in seeds.values()), *self._probes(n).T]
         moves = np.array([a - b for a, b in combinations(np.eye(size, dtype=np.int64), 2)])
         found = {}
         for code in self.mixtures:
-            top = climb(partial(self._score, code, n), starts, moves)[None]
+            score = partial(self._score, code, n)
+            top = climb(score, starts, moves)
+            top = climb(score, [top, along_ridge(score, top)], moves)[None]
             found[code] = Worst(self.regret(code, n, top), top, math.inf)
         return found
 
@@ -237,13 +240,24 @@ def _count_terms(n: int) -> Array:
     return stirling_gap(j, 1) - xlogy(j, j / n)
 
 
-def _regrets(
-    table: Array, likelihood: Array, mixtures: list[Mixtures], best: Array
-) -> Iterator[tuple[int, Array]]:
-    """Yield each code's regrets on a tile, unless a bound shows that none passes the best."""
-    for index, row in enumerate(table):
-        used = [(w, m) for w, m in zip(row, mixtures, strict=True) if w > -np.inf]
-        if (likelihood - np.max([w + m.least() for w, m in used], axis=0)).max() > best[index]:
-            terms = np.array([w + m.exact for w, m in used])
-            top = terms.max(axis=0)
-            yield index, likelihood - top - np.log(np.exp(np.maximum(terms - top, -50)).sum(axis=0))
+def _highest(
+    likelihood: Array, parts: list[tuple[float, Mixtures]], best: float
+) -> tuple[float, int]:
+    """Return a code's largest regret on a tile and its place, or -inf if none passes `best`."""
+
+    def total(logs: list[Array]) -> Array:
+        terms = np.array([weight + log for (weight, _), log in zip(parts, logs, strict=True)])
+        top = terms.max(axis=0)
+        return top + np.log(np.exp(np.maximum(terms - top, -50)).sum(axis=0))
+
+    found = -math.inf, 0
+    if (likelihood - np.max([weight + m.leading for weight, m in parts], axis=0)).max() <= best:
+        return found
+    bounds = likelihood - total([m.tame for _, m in parts])
+    chosen = np.flatnonzero(bounds > best)
+    chosen, step = chosen[np.argsort(-bounds[chosen])], 4
+    while len(chosen := chosen[bounds[chosen] > max(best, found[0])]):
+        batch, chosen, step = chosen[:step], chosen[step:], 4 * step
+        regrets = likelihood[batch] - total([m.exact(batch) for _, m in parts])
+        found = max(found, (float(regrets.max()), int(batch[regrets.argmax()])))
+    return found

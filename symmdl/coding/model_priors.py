@@ -16,6 +16,7 @@ Window = Sequence[tuple[float, float]]
 
 MAX_NODES = 2e6
 _NEGLIGIBLE = 40
+_GRADED, _STEEP = 30, 200
 _LARGEST_TILT = 10
 _PANEL = 96
 _VANISHING = 1e-14
@@ -69,7 +70,7 @@ class Prior:
     entry: tuple[int, int] | None = None
     """The entry of V that tilts each letter, with β uniform on [-½, ½].
 
-    Where a probability vanishes V is unbounded, so the range of β shrinks as V grows.
+    In a steep model the range of β shrinks as V grows.
     """
 
     @property
@@ -86,7 +87,13 @@ class Prior:
     def _on(self, rules: list[tuple[Array, Array]]) -> Nodes:
         free = [axis for axis, value in enumerate(self.face) if value is None]
         # The rule runs over z, with u ∝ z^power at both ends, which makes singular ends smooth.
-        power = 4 if self.heavy else 2 if has_vanishing_letter(self.model) else 1
+        power = (
+            4
+            if self.heavy
+            else 2
+            if steepness(self.model) > _GRADED or has_vanishing_letter(self.model)
+            else 1
+        )
         point, log_weights = list(self.face), []
         for axis, z, (plain, log_weight) in zip(
             free, np.ix_(*(z for z, _ in rules[: len(free)])), rules, strict=False
@@ -101,11 +108,15 @@ class Prior:
             volume = np.linalg.det(self.model.fisher(*point)[..., free, :][..., free])
             weights = weights + np.log(np.maximum(volume, 1e-300)) / 2
         if self.entry is not None:
-            beta, log_weight = rules[-1]
+            # Large entries of V make narrow peaks near β = 0, so the nodes gather there.
+            (z, log_weight), steepest = rules[-1], steepness(self.model)
+            rate = math.asinh((steepest if steepest <= _STEEP else _LARGEST_TILT) / 2 + 0.1)
+            beta = np.sinh(rate * (2 * z - 1)) / (2 * math.sinh(rate))
+            log_weight = log_weight + np.log(rate * np.cosh(rate * (2 * z - 1)) / math.sinh(rate))
             tilts = self.model.deviations(*point)[..., self.entry[0], self.entry[1], None]
-            if has_vanishing_letter(self.model):
+            if steepest > _STEEP:
                 tilts = tilts / np.sqrt(1 + (tilts**2).sum(axis=0) / _LARGEST_TILT**2)
-            laws = laws[..., None] + tilts * (beta - 0.5)
+            laws = laws[..., None] + tilts * beta
             laws -= laws.max(axis=0)
             laws -= np.log(np.exp(laws).sum(axis=0))
             weights = weights[..., None] + log_weight
@@ -115,7 +126,7 @@ class Prior:
         """Integrate one type's probability: close in on its peaks, then refine until stable."""
         if not self.axes:
             return Estimate(float(self.nodes([]).terms(counts)[0]), 0.0)
-        window, sizes = self._window(counts), [24 if self.axes < 4 else 12] * self.axes
+        window, sizes = self._window(counts), [(24, 24, 16, 8)[self.axes - 1]] * self.axes
         rounding = 1e-14 + 1e-15 * float(counts.sum())
 
         def value(sizes: list[int]) -> float:
@@ -125,10 +136,12 @@ class Prior:
         while True:
             sizes = [math.ceil(1.5 * size) for size in sizes]
             finer = value(sizes)
-            error, last, change = max(abs(finer - last), change / 100), finer, abs(finer - last)
+            before, change, last = change, abs(finer - last), finer
+            # A slow fall means a singularity, and much more to come; a sudden one may be chance.
+            error = max(change * (10 if before / 8 < change > 100 * rounding else 1), before / 100)
             if (
-                error < 100 * rounding
-                or math.prod(sizes) * 1.5**self.axes > MAX_NODES / 4
+                error < 1e-12 + 5 * rounding
+                or math.prod(sizes) * 1.5**self.axes > MAX_NODES / 2
                 or sizes[0] > 2e4
             ):
                 return Estimate(finer, error + rounding + 1e-15 * abs(finer))
@@ -162,6 +175,17 @@ def _centre(model: Model, face: Sequence[int | None]) -> Array:
 def has_vanishing_letter(model: Model) -> bool:
     faces = product((0, 1, None), repeat=model.dimension)
     return any(_centre(model, face).min() < _VANISHING for face in faces)
+
+
+@lru_cache(maxsize=16)
+def steepness(model: Model) -> float:
+    """Return about the largest |V|. It is large where a probability or J nearly vanishes."""
+    ends = np.array(
+        list(
+            product((1e-6, 0.01, 0.1, 0.3, 0.51, 0.7, 0.9, 0.99, 1 - 1e-6), repeat=model.dimension)
+        )
+    )
+    return float(abs(model.deviations(*ends.T)).max())
 
 
 @lru_cache(maxsize=16)

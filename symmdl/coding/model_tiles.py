@@ -72,33 +72,45 @@ class _Box:
 
 
 class Mixtures:
-    """One mixture's log-probabilities on the types of a tile, computed when first needed."""
+    """One mixture's log-probabilities on the types of a tile: two lower bounds, and the value."""
 
     def __init__(self, box: _Box, nodes: Nodes, counts: Array, cells: Array) -> None:
         self.box, self.counts, self.cells = box, counts, cells
         self.nodes, self.ratios, self.slopes = box.relevant(nodes)
         self.leading = self.nodes.log_laws[:, 0] @ counts + self.nodes.log_weights[0]
 
-    def least(self) -> Array:
-        """Return a lower bound: the exact value if it is known, or else the leading term."""
-        return self.__dict__.get("exact", self.leading)
+    @cached_property
+    def _wild(self) -> Array:
+        """The nodes left out of the matrix product, where they would overflow or be wasted."""
+        sides = self.box.high - self.box.low + 1
+        if sides.prod() > 30 * len(self.cells):
+            return np.arange(len(self.ratios)) > 0
+        return (sides - 1) / 2 @ abs(self.slopes) > _TAME
 
     @cached_property
-    def exact(self) -> Array:
-        sides = self.box.high - self.box.low + 1
-        if len(sides) == 1 or len(self.ratios) < 4 or sides.prod() > 30 * len(self.cells):
-            return self.nodes.log_mixture(self.counts)
-        wild = (sides - 1) / 2 @ abs(self.slopes) > _TAME
-        tame, half, total = np.flatnonzero(~wild), len(sides) // 2, 0.0
+    def tame(self) -> Array:
+        """A lower bound that is usually tight: the mixture without its wild nodes."""
+        sides, tame = self.box.high - self.box.low + 1, np.flatnonzero(~self._wild)
+        if len(tame) == 1:
+            return self.leading
+        ratios, every = self.ratios, self.slopes
+        if len(sides) == 1:  # One count, as a coarse and a fine digit.
+            digit = math.isqrt(sides[0] - 1) + 1
+            ratios, every = ratios + (digit**2 - sides[0]) / 2 * every[0], every * [[digit], [1]]
+            sides = np.array([digit, digit])
+        half, total = len(sides) // 2, 0.0
         for start in range(0, len(tame), _NODES_AT_ONCE):
             part = tame[start : start + _NODES_AT_ONCE]
-            slopes = self.slopes.take(part, axis=1)
-            left = _powers(self.ratios[part], slopes[:half], sides[:half])
+            slopes = every.take(part, axis=1)
+            left = _powers(ratios[part], slopes[:half], sides[:half])
             total = total + left @ _powers(np.zeros(len(part)), slopes[half:], sides[half:]).T
-        found = self.leading + np.log(np.ravel(total)[self.cells])
-        if not wild.any():
-            return found
-        return np.logaddexp(found, self.nodes.subset(np.flatnonzero(wild)).log_mixture(self.counts))
+        return self.leading + np.log(np.ravel(total)[self.cells])
+
+    def exact(self, chosen: Array) -> Array:
+        if not self._wild.any():
+            return self.tame[chosen]
+        wild = self.nodes.subset(np.flatnonzero(self._wild))
+        return np.logaddexp(self.tame[chosen], wild.log_mixture(self.counts[:, chosen]))
 
 
 def _powers(logs: Array, slopes: Array, sides: Array) -> Array:

@@ -138,7 +138,7 @@ class Model:
     def jet(self, *point: Array) -> tuple[Array, Array, Array]:
         """Return the probabilities, kept above zero, and their derivatives in the cube."""
         p, slopes, bends = self._cube_jet(*point)
-        if not np.isfinite(bends.sum()):
+        if not np.isfinite(bends).all():
             _, slopes, bends = self._cube_jet(*(np.clip(u, _NUDGE, 1 - _NUDGE) for u in point))
         return np.maximum(p, SMALLEST), slopes, bends
 

@@ -9,7 +9,7 @@ from symmdl.coding.codes import Worst, mixed
 from symmdl.coding.multinomial import stirling_gap
 from symmdl.coding.values import Array, Estimate
 
-_MAX_BRANCHES = 30_000
+_MAX_BOUNDS = 100_000
 _TOLERANCE = 1e-13
 
 
@@ -45,10 +45,8 @@ def worst_modified(n: int, size: int, weight: float) -> Worst:
     search = _Search(n, size, weight)
     best, found = -math.inf, ()
     queue: list[tuple] = [(-math.inf, (), 0.0, 0.0, n, size, 0, n // size)]
-    for _ in range(_MAX_BRANCHES):
-        if not queue or -queue[0][0] <= best + _TOLERANCE * size:
-            queue = []
-            break
+    budget = _MAX_BOUNDS
+    while queue and -queue[0][0] > best + _TOLERANCE * size and budget > 0:
         _, runs, half, quarter, left, letters, low, high = heapq.heappop(queue)
         if low < high:
             middle = math.isqrt(low * high) if high > 4 * low else (low + high) // 2
@@ -56,6 +54,7 @@ def worst_modified(n: int, size: int, weight: float) -> Worst:
             children: list[tuple] = [(runs, half, quarter, left, letters, *span) for span in spans]
         else:
             children = search.runs_of(low, runs, half, quarter, left, letters)
+        budget -= len(children)
         for child in children:
             bound, value, completion = search.bounds(*child[1:])
             if value > best:
@@ -64,7 +63,8 @@ def worst_modified(n: int, size: int, weight: float) -> Worst:
                 heapq.heappush(queue, (-bound, *child))
     counts = np.repeat(*np.array(found, np.int64).T)[None]
     error = rounding(n, size) + _TOLERANCE * size
-    return Worst(Estimate(best, error), counts, -queue[0][0] if queue else None)
+    unseen = -queue[0][0] if queue else -math.inf
+    return Worst(Estimate(best, error), counts, unseen if unseen > best + error else None)
 
 
 class _Search:

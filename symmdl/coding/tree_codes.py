@@ -141,12 +141,17 @@ class TreeSource(Source):
             return -math.inf
         return self.regret(code, n, counts, 2e4).value
 
-    def _moves(self, n: int) -> Array:
-        """Each independent cycle, and each loop, paid for from a loop."""
+    def _turns(self) -> Array:
+        """The counts of one turn of each loop."""
         shape = self.tree.successor.shape
         turns = np.zeros((shape[1], *shape), np.int64)
         for turn, edge in zip(turns, loops(self.tree), strict=True):
             turn[edge] = 1
+        return turns
+
+    def _moves(self, n: int) -> Array:
+        """Each independent cycle, and each loop, paid for from a loop."""
+        shape, turns = self.tree.successor.shape, self._turns()
         cycles = skeletons(self.tree, n)[0].forms[:, 1:].T.reshape(-1, *shape)
         moves = [cycle - cycle.sum() * turn for cycle in cycles for turn in turns]
         return np.array([*moves, *(a - b for a, b in combinations(turns, 2))])
@@ -155,12 +160,10 @@ class TreeSource(Source):
         """Lengthen a type to n: on one loop, with or without scaling its cycles and loops first."""
         part = skeletons(self.tree, n)[last_state(self.tree, counts)]
         cycles = counts - part.forms[:, 0].reshape(counts.shape)
-        starts = []
+        starts: list[Array] = []
         for times in {0, (n - int(counts.sum())) // max(1, int(cycles.sum()))}:
-            for edge in loops(self.tree):
-                start = np.array(counts + times * cycles)
-                start[edge] += n - start.sum()
-                starts.append(start)
+            scaled = counts + times * cycles
+            starts += [scaled + (n - scaled.sum()) * turn for turn in self._turns()]
         return starts
 
 

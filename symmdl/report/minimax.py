@@ -192,7 +192,7 @@ class Complexity(Result):
 
     def _notes(self) -> Iterator[str]:
         if self.integral.infinite:
-            yield "The Jeffreys integral is infinite, so (S1) is too."
+            yield f"The Jeffreys integral is infinite, so (S1) is too ({self.integral.method})."
         elif self.integral.logarithm is None:
             yield f"(S1) is undecided: {self.integral.method}."
         if self.note:

@@ -47,7 +47,7 @@ def test_a_missing_term_is_caught():
 
 def test_a_wrong_normaliser_is_caught(monkeypatch):
     right = tree_codes.TreeSource.log_shtarkov_sum
-    monkeypatch.setattr(codes, "worst", lambda name, n, worst=examples.worst("markov", 8): worst)
+    examples.worst("markov", 8)  # Cached now, so that the wrong value never is.
     monkeypatch.setattr(
         tree_codes.TreeSource, "log_shtarkov_sum", lambda *a: Estimate(right(*a).value + 1e-6, 0)
     )

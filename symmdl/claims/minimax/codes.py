@@ -57,7 +57,8 @@ def nml_equaliser(name: str, thorough: bool) -> Finding:
     )
     return finding(
         bool(abs(kraft - 1) < 1e-9 and spread < 1e-7 and margin > 0),
-        f"over all {len(sequences)} sequences of length {n} the probabilities add up to {kraft:.9f}, "
+        f"over all {len(sequences)} sequences of length {n} "
+        f"the probabilities add up to {kraft:.9f}, "
         f"the regrets differ by {spread:.0e}, and the best mixture is worse by {margin:.4f}",
     )
 
@@ -97,7 +98,7 @@ def multinomial_expansion(thorough: bool, terms: int = 3) -> Finding:
 
 
 def jeffreys_boundary(name: str, thorough: bool) -> Finding:
-    """A face of the simplex costs ½ ln 2 a dimension; an end of an interval cuts off half a peak."""
+    """A face of the simplex costs ½ ln 2 a dimension; an interval's end cuts off half a peak."""
     model, sizes = source(name), sizes_for(name, thorough)
     target = math.log(2) * (1 if isinstance(model, ModelSource) else model.dimension / 2)
     return tends_to(sizes, gaps(name, "jeffreys", sizes), target, _HALVES)
@@ -142,7 +143,8 @@ def bundle_gap(name: str, thorough: bool) -> Finding:
     rows = {n: worst(name, n) for n in sizes}
     found = finding(
         all(a > b for a, b in pairwise(bundle)) and bundle[-1] < kept < min(modified),
-        f"the bundle's gaps are {listed(sizes, bundle)}; modified Jeffreys ends at {modified[-1]:.4g}, "
+        f"the bundle's gaps are {listed(sizes, bundle)}; "
+        f"modified Jeffreys ends at {modified[-1]:.4g}, "
         f"above sup ½ ln(Ĵ/J) = {kept:.4g}. A limit of 0 is not shown",
     )
     return replace(

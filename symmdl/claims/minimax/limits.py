@@ -35,7 +35,8 @@ def tends_to(
     decimals = max(0, 1 - int(np.floor(np.log10(error))))
     return finding(
         holds,
-        f"the values are {listed(sizes, values)}; they extrapolate to {round(limit, decimals) + 0.0:.{decimals}f} "
+        f"the values are {listed(sizes, values)}; "
+        f"they extrapolate to {round(limit, decimals) + 0.0:.{decimals}f} "
         f"± {error:.1g}, against {target:.{decimals}f}"
         + ("; use longer sequences" if holds is None else ""),
     )

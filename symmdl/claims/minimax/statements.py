@@ -50,7 +50,8 @@ _EXPONENTIAL = [
     *_one(
         "nml-limit-continuous",
         _GENERAL,
-        "For the gamma family of known shape with the MLE in [1, 3], NML's regret less (S1) tends to 0.",
+        "For the gamma family of known shape with the MLE in [1, 3], NML's regret less (S1) "
+        "tends to 0.",
     ),
     *_one(
         "multinomial-expansion",
@@ -91,14 +92,16 @@ _CURVED = [
     *_each(
         "bundle-gap",
         _GENERAL,
-        "For {}, over all sequences of the lengths enumerated, the bundle's gap to (S1) falls and ends below sup ½ ln(Ĵ/J), the gap that modified Jeffreys keeps.",
+        "For {}, over all sequences of the lengths enumerated, the bundle's gap to (S1) falls "
+        "and ends below sup ½ ln(Ĵ/J), the gap that modified Jeffreys keeps.",
         "curved",
         "mixture",
     ),
     *_each(
         "bundle-gain",
         _GENERAL,
-        "For {}, over all sequences of the length enumerated, the bundle's worst regret lies between NML's and modified Jeffreys'.",
+        "For {}, over all sequences of the length enumerated, the bundle's worst regret lies "
+        "between NML's and modified Jeffreys'.",
         "mixture-2",
     ),
 ]
@@ -118,7 +121,8 @@ _SOURCES = [
     *_each(
         "modified-gain",
         _TREES,
-        "For {}, at the lengths enumerated, modified Jeffreys' worst regret lies between NML's and Jeffreys'.",
+        "For {}, at the lengths enumerated, modified Jeffreys' worst regret lies between NML's "
+        "and Jeffreys'.",
         "markov",
         "tree",
     ),
@@ -131,16 +135,18 @@ _SOURCES = [
     *_one(
         "tree-bundle-witness",
         _TREES,
-        "On the blocks where Jeffreys misses (S1) for the tree {1, 00, 010, 011}, the bundle's regret is below (S1) at the lengths computed.",
+        "On the blocks where Jeffreys misses (S1) for the tree {1, 00, 010, 011}, the bundle's "
+        "regret is below (S1) at the lengths computed.",
     ),
     *_each(
         "predictor-error",
         _DERIVED + "4(2)",
-        "For {}, the fast Jeffreys predictor has error O(1/n²), and Krichevsky and Trofimov's does not.",
+        "For {}, the fast Jeffreys predictor has error O(1/n²), and Krichevsky and Trofimov's "
+        "does not.",
         "markov",
         "tree",
     ),
 ]
 
 # The module of the checks, roughly their seconds, and the entries.
-JOBS = (("codes", 1.0, _EXPONENTIAL), ("codes", 2.5, _CURVED), ("trees", 2.5, _SOURCES))
+JOBS = (("codes", 3.0, _EXPONENTIAL + _CURVED), ("trees", 2.5, _SOURCES))

@@ -53,9 +53,10 @@ def tree_exponential(thorough: bool) -> Finding:
             return finding(False, f"the tree {tree} is a counterexample")
     return finding(
         True,
-        f"for all {len(trees)} binary and ternary trees with at most {most[2]} and {most[3]} internal "
-        f"nodes, {sum(tree.is_fsm for tree in trees)} of them FSM, the statistics have exact rank d just "
-        f"when the tree is FSM; for the {len(small)} smallest, so does the curvature vanish",
+        f"for all {len(trees)} binary and ternary trees with at most {most[2]} and {most[3]} "
+        f"internal nodes, {sum(tree.is_fsm for tree in trees)} of them FSM, the statistics have "
+        f"exact rank d just when the tree is FSM; for the {len(small)} smallest, the curvature "
+        "vanishes just then too",
         Verdict.CERTIFIED,
     )
 
@@ -73,7 +74,8 @@ def tree_bundle_witness(thorough: bool) -> Finding:
     return finding(
         all(gap > error for gap, error in gaps["jeffreys"])
         and all(gap < -error for gap, error in gaps["bundle"]),
-        f"the regret less (S1) is {listed(sizes, [gap for gap, _ in gaps['jeffreys']])} for Jeffreys, and "
+        f"the regret less (S1) is {listed(sizes, [gap for gap, _ in gaps['jeffreys']])} "
+        "for Jeffreys, and "
         f"{', '.join(f'{gap:.1f}' for gap, _ in gaps['bundle'])} for the bundle",
     )
 
