@@ -59,7 +59,8 @@ def assert_order(
     found = measure(sizes, values, bounds)
     if found.holds is None:
         raise AssertionError(
-            f"cannot tell whether the remainder is O({bound}): {found}; try larger sizes or more digits"
+            f"cannot tell whether the remainder is O({bound}): {found}; try larger sizes or "
+            "more digits"
         )
     if not found.holds:
         raise AssertionError(f"the remainder is not O({bound}): {found}")

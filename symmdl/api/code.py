@@ -115,7 +115,8 @@ def code(
             )
         elif given:
             notes.append(
-                "The Jeffreys prior has no finite normaliser here, so the first observations are given. Bounded ranges would code them all."
+                "The Jeffreys prior has no finite normaliser here, so the first observations "
+                "are given. Bounded ranges would code them all."
             )
         jeffreys = (
             None

@@ -38,7 +38,7 @@ _CATALOGUE_SECONDS = 300
 
 @dataclass(frozen=True, repr=False)
 class Derivation(Result):
-    """`psi`, `eta`, `fisher` and `skewness` are in θ if that is possible, else in the parameters."""
+    """`psi`, `eta`, `fisher` and `skewness` are in θ where possible, else in the parameters."""
 
     family: Family
     derived: Derived
@@ -164,7 +164,7 @@ def derive(
         None if at is None else within(6 * seconds, partial(_values, model, mean, order, digits))
     )
     derived = derive_all(model, order if at is None else min(order, 1), chosen, seconds)
-    formal = dict.fromkeys(("laplace", "mdl"), "its existence could not be decided")
+    formal: dict[str, str] = dict.fromkeys(("laplace", "mdl"), "its existence could not be decided")
     with suppress(Undecided):
         formal = within(seconds, partial(_formal, model, mean))
     return Derivation(model, derived, formal, values)

@@ -174,8 +174,11 @@ def estimate(
 def _certified(
     found: Estimate, likelihood: Likelihood, name: str, size: int, digits: int, deadline: float
 ) -> Estimate:
+    family, mean = likelihood.family, likelihood.mean.exact
+
     def enclosed() -> Number | None:
-        return known(certified.certify(likelihood, name, size, bits_for(digits + 3)), digits)
+        ball = certified.certify(Likelihood(family, mean), name, size, bits_for(digits + 3))
+        return known(ball, digits)
 
     if found.eta[0] is None:
         return found

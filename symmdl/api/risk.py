@@ -113,8 +113,10 @@ class Risk(Result):
                 (
                     "The data come from the member whose mean η is ",
                     *joined([Math(x) for x in self.mean]),
-                    ". Risks are in nats. Discrete samples on the boundary, where the MLE's risk is "
-                    "infinite and the correction undefined, are left out of those two rules' risks.",
+                    ". Risks are in nats. Discrete samples on the boundary, where the MLE's "
+                    "risk is "
+                    "infinite and the correction undefined, are left out of those two rules' "
+                    "risks.",
                 )
             ),
             Heading("For large N"),
@@ -122,7 +124,8 @@ class Risk(Result):
                 (
                     "Each risk is ",
                     form,
-                    f", with d = {self.family.dimension}. The expansion is formal wherever an estimate does not exist.",
+                    f", with d = {self.family.dimension}. The expansion is formal wherever an "
+                    "estimate does not exist.",
                 )
             ),
             Table("risk-expansion", ("rule", "r", "value"), terms),
@@ -183,15 +186,14 @@ def risk(
     if not sizes:
         raise InputError("give at least one sample size")
     written = None if estimator is None else _parse_estimator(estimator, model)
-    truth = Likelihood(model, mean)
-    interior_point(truth, 24)
+    interior_point(Likelihood(model, mean), 24)
     shift, formulas = None, {}
     with suppress(Undecided):
         shift = written and within(
             STEP_SECONDS, partial(expansion.first_order_shift, model, written)
         )
         formulas = within(STEP_SECONDS, partial(_formulas, model, shift))
-    second = within(seconds, partial(_second_order, truth, shift, digits))
+    second = within(seconds, partial(_second_order, model, mean, shift, digits))
     second |= {"written": None} if written and not shift else {}
     finite = {}
     for index, found in each_within(
@@ -246,9 +248,9 @@ def _formulas(family: Family, shift: Sequence[Expr] | None) -> dict[str, Expr]:
 
 
 def _second_order(
-    truth: Likelihood, shift: Sequence[Expr] | None, digits: int
+    family: Family, mean: Sequence[Expr], shift: Sequence[Expr] | None, digits: int
 ) -> dict[str, Number | None]:
-    family = truth.family
+    truth = Likelihood(family, mean)
     program = Program(shift or [], family.xbar)
 
     def compute(parameters: Point) -> list[Ball]:
@@ -273,7 +275,7 @@ def _at_size(
     risks = Risks(family, mean, bits)
     found = {
         name: _reported(a, digits)
-        for name, a in risks.plug_in(size, written and {"written": written}).items()
+        for name, a in risks.plug_in(size, {"written": written} if written else None).items()
     }
     redundancy = formula = None
     try:

@@ -101,8 +101,8 @@ def verify(
 ) -> Verification:
     """Check the selected claims, by default all the built-in ones.
 
-    A selection is a claim's id, a topic, a claim file or a `claim`. With `family`, the statements about an
-    arbitrary family are checked on it, at the mean `at` if that is given.
+    A selection is a claim's id, a topic, a claim file or a `claim`. With `family`, the statements
+    about an arbitrary family are checked on it, at the mean `at` if that is given.
 
     >>> verify("lemma-2/poisson").claims[0].verdict
     <Verdict.SUPPORTED: 'supported'>

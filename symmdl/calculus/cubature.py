@@ -86,41 +86,43 @@ def expectations(weighted: Weighted, offsets: Sequence[Ball], bits: int) -> list
     """Return offset + E[f] for each wanted f, to `bits` if possible. The radii tell."""
     means: list[Ball] = []
     try:
-        stage = weighted.stage(bits + 8)
-        spreads = _spreads(stage, weighted)
-        scales = [
-            max(magnitude(offset), spread) for offset, spread in zip(offsets, spreads, strict=True)
-        ]
-        for means in _gaussian(stage, weighted, [scale * arb(2) ** -bits for scale in scales]):
-            if all(
-                m.rad() <= scale * arb(2) ** -bits for m, scale in zip(means, scales, strict=True)
-            ):
-                break
-        else:
-            if len(weighted.mode) <= _NESTED_DIMENSIONS:
-                spare = min(
-                    log2(scale / spread) for scale, spread in zip(scales, spreads, strict=True)
-                )
-                wanted = max(16, bits + 2 - int(spare))
-                heavy = not means or any(
-                    m.rad() > s / 8 for m, s in zip(means, spreads, strict=True)
-                )
-                rough = [24, 48] if (weighted.costly or heavy) and len(weighted.mode) > 1 else []
-                for level in [*(level for level in rough if 1.5 * level < wanted), wanted]:
-                    with precision(ctx.prec - (wanted - level)):
-                        nested = _nested(weighted.stage(level + 8), weighted, level)
-                    if not finite(nested) or any(
-                        n.rad() > s for n, s in zip(nested, spreads, strict=True)
-                    ):
-                        break
-                    if not means or nested[0].rad() < means[0].rad():
-                        means = nested
+        for means in _attempts(weighted, offsets, bits):  # noqa: B007
+            pass
     except _OutOfTime:
         if not means:
             raise TimeLimit("the quadrature was stopped at its time limit") from None
     if not means or not finite(means):
         raise Undecided("the quadrature did not converge")
     return [offset + mean for offset, mean in zip(offsets, means, strict=True)]
+
+
+def _attempts(weighted: Weighted, offsets: Sequence[Ball], bits: int) -> Iterator[list[Ball]]:
+    """Yield ever better means, until they are good enough or no rule is left."""
+    stage, dimension = weighted.stage(bits + 8), len(weighted.mode)
+    spreads = _spreads(stage, weighted)
+    scales = list(map(max, map(magnitude, offsets), spreads))
+
+    def within(means: list[Ball], limits: Sequence[Ball], share: Ball = 1) -> bool:
+        pairs = zip(means, limits, strict=False)
+        return bool(means) and all(mean.rad() <= limit * share for mean, limit in pairs)
+
+    means: list[Ball] = []
+    for means in _gaussian(stage, weighted, [scale * arb(2) ** -bits for scale in scales]):
+        yield means
+        if within(means, scales, arb(2) ** -bits):
+            return
+    if dimension > _NESTED_DIMENSIONS:
+        return
+    spare = min(log2(scale / spread) for scale, spread in zip(scales, spreads, strict=True))
+    wanted = max(16, bits + 2 - int(spare))
+    slow = dimension > 1 and (weighted.costly or not within(means, spreads, 0.125))
+    for level in [*(level for level in (24, 48) if slow and 1.5 * level < wanted), wanted]:
+        with precision(ctx.prec - (wanted - level)):
+            nested = _nested(weighted.stage(level + 8), weighted, level)
+        if not finite(nested) or not within(nested, spreads):
+            return
+        pairs = zip(nested, means or nested, strict=True)
+        yield (means := [min(pair, key=lambda mean: mean.rad()) for pair in pairs])
 
 
 def _ratios(totals: list[Ball]) -> list[Ball]:
@@ -160,7 +162,8 @@ def _gaussian(stage: Any, weighted: Weighted, allowed: list[Ball]) -> Iterator[l
                 yield list(map(widen, means, errors))
                 # Each further rule is counted on for twice the gain of the one before.
                 reachable = (before - missing) * (2 ** (len(orders) - index) - 2)
-                if order >= 8 and missing > reachable and dimension <= _NESTED_DIMENSIONS:
+                affordable = dimension == 1 or (dimension == 2 and not weighted.costly)
+                if order >= 8 and missing > reachable and affordable:
                     return
         previous = means
 

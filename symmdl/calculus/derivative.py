@@ -11,7 +11,8 @@ class zeta_derivative(sp.Function):
     """The n-th derivative in s of ζ(s, a). Unlike SymPy's `Derivative`, s may be substituted."""
 
     def fdiff(self, argindex: int = 1) -> Expr:
-        order, s, shift = self.args
+        arguments: tuple[Expr, ...] = self.args
+        order, s, shift = arguments
         if argindex != 2:
             return super().fdiff(argindex)
         return zeta_derivative(order + 1, s, shift)

@@ -249,9 +249,11 @@ def _integration(terms: list[Expr], over: Range, outer: list[Expr]) -> Callable[
 def _kinks(terms: list[Expr], over: Range) -> list[Expr]:
     """Return the points inside a range where the linear argument of an |·| changes sign."""
     points = set()
-    for node in sp.Tuple(*terms).atoms(sp.Abs):
-        slope = node.args[0].diff(over.symbol)
+    nodes: set[Expr] = sp.Tuple(*terms).atoms(sp.Abs)
+    for node in nodes:
+        argument: Expr = node.args[0]
+        slope = argument.diff(over.symbol)
         if slope != 0 and not slope.has(over.symbol):
-            points.add(sp.cancel(-node.args[0].subs(over.symbol, 0) / slope))
+            points.add(sp.cancel(-argument.subs(over.symbol, 0) / slope))
     inside = [p for p in points if over.unbounded or ((over.low < p) & (p < over.high)) == sp.true]
     return sorted(inside) if all(p.is_number for p in inside) else inside[: len(inside) == 1]

@@ -62,14 +62,14 @@ def _series(term: Integrand, first: int, bits: int, count: int) -> list[Ball]:
         totals = [sum(column, total) for total, column in zip(totals, columns, strict=True)]
         if not finite(totals):
             return totals
-        mass = [sum(map(abs, column), m).mid() for m, column in zip(mass, columns, strict=True)]
+        mass = [(m + sum(map(abs, column))).mid() for m, column in zip(mass, columns, strict=True)]
         if start and mass[0] > 0 and all(map(_has_ended, columns, (m * tolerance for m in mass))):
             return [widen(total, m * tolerance) for total, m in zip(totals, mass, strict=True)]
     raise Undecided("a sum did not converge")
 
 
 def _has_ended(terms: Sequence[Ball], allowed: Ball) -> bool:
-    """A term of ratio r to the one before leaves at most term/(1 - r) if the ratios keep falling."""
+    """A term of ratio r to the last leaves at most term/(1 - r) if the ratios keep falling."""
     pairs = pairwise(map(magnitude, terms[-4:]))
     return all(s.is_zero() or s * before < (before - s) * allowed for before, s in pairs)
 
@@ -93,9 +93,9 @@ def _tail(
     if not all(finite(part) for part in parts):
         return None
     parts.append(integrate(stretched, bits, len(allowed)))
-    totals = [sum(column) for column in zip(*parts, strict=True)]
+    totals: list[Ball] = [sum(column) for column in zip(*parts, strict=True)]
     scales = [magnitude(value) * arb(2) ** (8 - bits) for value in parts[-1]]
-    sharp = (t.rad() <= limit + s for t, limit, s in zip(totals, allowed, scales, strict=True))
+    sharp = (arb(t).rad() <= limit + s for t, limit, s in zip(totals, allowed, scales, strict=True))
     return totals if all(sharp) else None
 
 

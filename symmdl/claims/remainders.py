@@ -30,6 +30,7 @@ def formula_remainders(formula: Expr, sizes: Sequence[int], bounds: Sequence[Bal
     values = []
     for size, bound in zip(sizes, bounds, strict=True):
         bits = min(most, 96 + size.bit_length() + max(0, int(-log2(bound))))
+        value = NAN
         for attempt in count():
             try:
                 (value,) = evaluate([formula], bits, {N: sp.Integer(size)})

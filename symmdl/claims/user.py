@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
+from typing import Any
 
 import msgspec
 import sympy as sp
@@ -81,7 +82,7 @@ def claim(
     *,
     family: Family | str | Path | None = None,
     at: object = None,
-    ranges: Mapping[object, str] | None = None,
+    ranges: Mapping[Any, str] | None = None,
     sizes: Sequence[int] | None = None,
     expected: str = Verdict.SUPPORTED,
     id: str = "claim",
@@ -103,7 +104,8 @@ def claim(
             }
     if taken := [name for name in ranges or {} if names[str(name)] != symbol(str(name)) or model]:
         raise InputError(
-            f"{taken[0]} cannot be given a range: ranges are for the other symbols of a claim without a family"
+            f"{taken[0]} cannot be given a range: ranges are for the other symbols of a claim "
+            "without a family"
         )
     region = ordered(
         [parse_range(names[str(name)], text, names) for name, text in (ranges or {}).items()]
@@ -112,8 +114,12 @@ def claim(
         require_names(
             sp.Tuple(r.low, r.high), {other.symbol for other in region}, f"the range of {r.symbol}"
         )
-    sides = [as_expression(side, names) for side in (left, right)]
-    require_names(sp.Tuple(*sides), set(names.values()), "the claim")
+    sides = as_expression(left, names), as_expression(right, names)
+    require_names(
+        sp.Tuple(*sides),
+        set(names.values()),
+        "the claim" if model else "the claim has no family, and",
+    )
     bound = None if remainder is None else as_expression(remainder, names | {"N": N})
     if bound is not None:
         bound_values(bound, (10**6, 10**7))
@@ -146,12 +152,14 @@ def read_claims(path: Path) -> list[UserClaim]:
         raise InputError(f"{path} must hold from 1 to {MAX_CLAIMS} [[claim]] tables")
     claims: dict[str, UserClaim] = {}
     for index, entry in enumerate(content.claim, 1):
-        fields = msgspec.structs.asdict(entry) | {"id": entry.id or f"claim-{index}"}
+        fields: dict[str, Any] = msgspec.structs.asdict(entry)
+        fields["id"] = entry.id or f"claim-{index}"
         try:
             if fields["id"] in claims:
                 raise InputError("its id is used twice")
             family = entry.family and locate(entry.family, path.parent)
-            claims[fields["id"]] = claim(**fields | {"family": family or None, "source": path.name})
+            fields["family"] = family or None
+            claims[fields["id"]] = claim(**fields, source=path.name)
         except InputError as error:
             raise InputError(f"{path}, claim {fields['id']}: {error}") from None
     return list(claims.values())

@@ -121,8 +121,10 @@ def _sides(claim: UserClaim, likelihood: Likelihood, size: int, bits: int) -> li
 
 def _compared(claim: UserClaim) -> Finding:
     """Test an identity between estimators that have no closed form."""
-    likelihood, known = _likelihood(claim), []
-    for size in claim.sizes or _IDENTITY_SIZES if likelihood else ():
+    if (likelihood := _likelihood(claim)) is None:
+        return finding(None, "the sides cannot be evaluated")
+    known = []
+    for size in claim.sizes or _IDENTITY_SIZES:
         left, right = _sides(claim, likelihood, size, _IDENTITY_BITS)
         if left.is_finite() and right.is_finite():
             if not left.overlaps(right):
@@ -194,7 +196,10 @@ def _leading_term(claim: UserClaim, case: dict[Expr, Expr], found: Measurement, 
     with precision(256):
         missing = last / evaluate([monomial(scale, N)], 256, {N: sp.Integer(found.sizes[-1])})[0]
         term = term_name(scale)
-        text = f"; the first wrong term is the {term}, where left − right has about {decimal(missing, digits)}"
+        text = (
+            f"; the first wrong term is the {term}, where left − right has about "
+            f"{decimal(missing, digits)}"
+        )
         with suppress(NotExpandable):
             right = Expander(claim.size, scale[0] + 4, {}, lambda c: c == 0)(
                 claim.right.xreplace(case)

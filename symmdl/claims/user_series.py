@@ -44,6 +44,7 @@ class Terms:
         }
         self.open = {s: meaning for s, meaning in claim.estimators.items() if s not in closed}
         self.left, self.right = claim.left.xreplace(closed), claim.right.xreplace(closed)
+        self.means = self.family.xbar if self.family else ()
         self._coefficients: dict[Expr, tuple[str, int, int]] = {}
         self.proved = True
         """Whether every coefficient that was found to vanish was proved to."""
@@ -97,7 +98,7 @@ class Terms:
     def _expander(self, order: int) -> Expander:
         known = {}
         for name, (estimator, axis) in self.open.items():
-            terms = {(sp.S.Zero, sp.S.Zero): self.family.xbar[axis] if self.family else None}
+            terms: dict[Scale, Expr] = {(sp.S.Zero, sp.S.Zero): self.means[axis]}
             for power in range(1, order):
                 coefficient = sp.Symbol(f"{estimator} {axis} {power}", real=True)
                 self._coefficients[coefficient] = (estimator, axis, power)
@@ -106,7 +107,7 @@ class Terms:
         return Expander(self.claim.size, sp.Integer(order), known, self.vanishes)
 
     def written(self, coefficient: Expr) -> Expr:
-        """Return a coefficient with the estimators' own coefficients written out, as far as they are."""
+        """Return a coefficient with the estimators' own written out, as far as they can be."""
         used = {
             s: self._coefficients[s] for s in coefficient.free_symbols & self._coefficients.keys()
         }
@@ -182,7 +183,7 @@ class Terms:
         raise NotExpandable(f"the claim needs more than {_MAX_ORDER} terms of a series")
 
     def _described(self, scale: Scale, left: Expr, right: Expr) -> str:
-        """Give the coefficients as formulas if they are short, and else at a point where they differ."""
+        """Give the coefficients as formulas if they are short, or at a point where they differ."""
         sides = [tidy(self._at_mean(self.written(side))) for side in (left, right)]
         symbols = sp.Tuple(*sides).free_symbols
         fitted = self.family and symbols & set(self.family.parameters)
@@ -211,7 +212,10 @@ class Terms:
         true, stated = shown[::-1] if on_right else shown
         term = term_name(scale)
         if claim.left.has(*claim.estimators) and claim.right.has(*claim.estimators):
-            return f"the sides first differ in the {term}{where}: its coefficients are {shown[0]} and {shown[1]}"
+            return (
+                f"the sides first differ in the {term}{where}: its coefficients are {shown[0]} "
+                f"and {shown[1]}"
+            )
         return f"the first wrong term is the {term}{where}: its coefficient is {true}, not {stated}"
 
 

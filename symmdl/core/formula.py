@@ -232,7 +232,8 @@ def _call(name: str, arguments: list[Expr]) -> Expr:
             f"Functions: {', '.join(sorted([*FUNCTIONS, *_BINDERS], key=str.lower))}"
         )
     # SymPy evaluates these at once, at a cost that grows with the argument.
-    sizes = [abs(a) for a in arguments if a.is_Rational] if name in _GROWING else []
+    at_once = name in _GROWING and all(argument.is_number for argument in arguments)
+    sizes = [abs(a) for a in arguments if a.is_Rational and (at_once or name == "polygamma")]
     if name == "exp" and arguments and arguments[0].has(sp.log):
         terms = sp.Add.make_args(arguments[0])
         sizes = [abs(term.as_coeff_Mul()[0]) for term in terms if term.has(sp.log)]

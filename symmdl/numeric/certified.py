@@ -32,7 +32,7 @@ def is_certifiable(family: Family) -> bool:
 def certify(likelihood: Likelihood, estimator: str, size: int, bits: int) -> Ball:
     """Return a ball that provably holds η, or raise `Undecided`.
 
-    For MDL that is the one stationary point in the ball, which is a local minimum.
+    For MDL the ball holds a local minimum. That it is the global one is not certified.
     """
     if not is_certifiable(likelihood.family):
         raise InputError("only a one-parameter family with ψ in closed form can be certified")
@@ -184,7 +184,7 @@ def _path(likelihood: Likelihood, centre: Ball, width: Ball, left: Ball, right: 
 
 
 class _Integrand:
-    """The posterior's weight and moment at complex points, or NaN where they may not be analytic."""
+    """The posterior's weight and moment at complex points; NaN where they may not be analytic."""
 
     def __init__(self, likelihood: Likelihood, size: int, scale: Ball) -> None:
         kernel, geometry, (name,) = (

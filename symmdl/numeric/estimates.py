@@ -137,6 +137,12 @@ def bias_corrected(
     with precision(2 * bits + 128):
         errors = [widen(new, new - old) for new, old in zip(target, rough, strict=True)]
     point = likelihood.widened(root, function, errors, bits)
+    # So large an error, so far out in a logarithm, means that the target touches the boundary.
+    moves = zip(point, fitted.centre, likelihood.kernel.chart.region, strict=True)
+    if any(
+        u.rad() > 0.25 and magnitude(u - start) > 8 and not r.unbounded for u, start, r in moves
+    ):
+        return Solution(Status.UNDEFINED, note=outside)
     return Solution(Status.OK, likelihood.values(geometry.eta, point, bits), point)
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import sympy as sp
 
-from symmdl.calculus.balls import NAN, Ball, arb, precision, solve
+from symmdl.calculus.balls import NAN, Ball, arb, dot, precision, solve
 from symmdl.calculus.cubature import expectations
 from symmdl.calculus.program import GUARD_BITS, Program, evaluate
 from symmdl.calculus.region import total
@@ -40,7 +40,7 @@ def log_evidence(likelihood: Likelihood, size: int, bits: int) -> Ball:
             if len(outer) + 1 < count:
                 return beside_gaussian(stage(u), (*outer, u))
             z = solve(square, [x - m for x, m in zip((*outer, u), weighted.mode, strict=True)])
-            return [stage(u)[0], (-sum(x * x for x in z) / 2).exp()]
+            return [stage(u)[0], (-dot(z, z) / 2).exp()]
 
         return at
 

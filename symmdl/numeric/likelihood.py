@@ -165,10 +165,11 @@ class Likelihood:
 
     @cached_property
     def cancellation(self) -> int:
-        """The bits lost in θ·x̄ - ψ."""
+        """The bits lost in θ·x̄ - ψ, and in small steps of a large parameter."""
         with precision(128):
             (psi,) = sharpened(self.function([self.family.geometry.psi]), self.centre, 10)
-            return int(log2(1 + magnitude(psi))) if psi.is_finite() else 0
+            largest = max(map(magnitude, self.centre))
+            return int(log2((1 + largest) * (1 + magnitude(psi)))) if psi.is_finite() else 0
 
     def locate(self, eta: Sequence[Ball], bits: int) -> Point:
         """Return the point of the chart whose mean is `eta`."""

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from decimal import Decimal
 from math import prod
+from typing import Any
 
 import flint
 import sympy as sp
@@ -61,25 +62,23 @@ def _total(
     counts: Counter[_Row],
 ) -> Expr:
     if statistic.is_polynomial(*variables):
-        return sp.Add(
-            *(
-                coefficient
-                * _exact(sum(n * prod(map(pow, values[row], powers)) for row, n in counts.items()))
-                for powers, coefficient in sp.Poly(statistic, *variables).terms()
-            )
-        )
+
+        def moment(powers: tuple[int, ...]) -> Expr:
+            terms = (n * prod(map(pow, values[row], powers)) for row, n in counts.items())
+            return _exact(sum(terms, flint.fmpq(0)))
+
+        return sp.Add(*(c * moment(powers) for powers, c in sp.Poly(statistic, *variables).terms()))
     if len(counts) <= _MAX_EXACT_VALUES:
-        points = (
-            (dict(zip(variables, map(_exact, values[row]), strict=True)), n)
-            for row, n in counts.items()
-        )
-        return sp.Add(*(n * statistic.xreplace(point) for point, n in points))
+        points = {
+            row: dict(zip(variables, map(_exact, values[row]), strict=True)) for row in counts
+        }
+        return sp.Add(*(n * statistic.xreplace(points[row]) for row, n in counts.items()))
     program = Program([statistic], variables)
-    total = sum(n * program([arb(x) for x in values[row]])[0] for row, n in counts.items())
-    return sp.S.Zero if total.contains(0) else rational(total)
+    total: Ball = sum(n * program(list(map(arb, values[row])))[0] for row, n in counts.items())
+    return sp.S.Zero if arb(total).contains(0) else rational(total)
 
 
-def _exact(value: flint.fmpq) -> Expr:
+def _exact(value: Any) -> Expr:
     return sp.Rational(int(value.p), int(value.q))
 
 
@@ -100,7 +99,10 @@ def _check_support(
             elif (low < ball < high) or all(value.is_finite() for value in statistics(point)):
                 continue
             else:
-                problem = f"is at the edge of the support {r} of {r.symbol}, where a statistic is infinite"
+                problem = (
+                    f"is at the edge of the support {r} of {r.symbol}, where a statistic is "
+                    "infinite"
+                )
             raise InputError(f"{data.place(row)}: {', '.join(map(str, row))} {problem}")
 
 

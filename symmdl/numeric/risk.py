@@ -69,7 +69,7 @@ class Risks:
     def plug_in(
         self, size: int, written: Mapping[str, Sequence[Expr]] | None = None
     ) -> dict[str, Average]:
-        """Return the risks of the MLE, the three estimators and any that are `written` in x̄ and N."""
+        """Return the risks of the MLE, the three estimators and any `written` in x̄ and N."""
         forms, inverse = _closed_in_time(self.family)
         rules, cheap = {}, True
         for name, formulas in (written or {}).items():
@@ -167,7 +167,7 @@ class Risks:
         return self._evidence[size]
 
     def bayes(self, size: int) -> Average:
-        """Return the predictive's risk, which is what one more observation adds to the redundancy."""
+        """Return the predictive's risk: what one more observation adds to the redundancy."""
         now, later = self._excess(size), self._excess(size + 1)
         with precision(2 * self.bits + 128):
             return Average(later.value - now.value if now.omitted.is_zero() else NAN, now.omitted)

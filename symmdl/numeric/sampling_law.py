@@ -81,9 +81,10 @@ def _outcomes(truth: Likelihood, bits: int) -> Iterator[tuple[tuple[Expr, ...], 
     density = Program([family.definition.density], [*family.parameters, *variables])
     outcomes: Any = all_outcomes(support, _MAX_OUTCOMES)
     if endless := outcomes is None:
-        if len(support) > 1 or not support[0].low.is_finite:
+        first, *others = support
+        if others or not first.low.is_finite:
             raise OverflowError
-        outcomes = ({variables[0]: support[0].low + k} for k in count())
+        outcomes = ({first.symbol: first.low + k} for k in count())
     left = arb(1)
     for index, outcome in enumerate(outcomes):
         if index > _MAX_OUTCOMES:

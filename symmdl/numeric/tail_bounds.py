@@ -1,15 +1,18 @@
 """Rigorous bounds on a one-parameter posterior beyond a point, from the concavity of θ·x̄ - ψ."""
 
 from collections.abc import Iterator
+from typing import Any
 
+import mpmath
 import sympy as sp
-from mpmath import iv
 
 from symmdl.calculus.balls import NAN, Ball, arb, ctx
 from symmdl.calculus.program import Program, evaluate
 from symmdl.calculus.rational import Field, tidy
 from symmdl.core.formula import Expr
 from symmdl.symbolic.family import Family
+
+iv: Any = mpmath.iv
 
 _FLATTENING = 8
 # Monotone functions, with their limits at -∞ and +∞.
@@ -44,7 +47,7 @@ def tail_bounds(
 def _reaches(family: Family, parameter: Ball, upward: bool, outward: bool) -> Iterator[Ball]:
     """Yield values that η cannot pass: an end of the range of F, or its enclosure on the tail."""
     support = family.definition.support
-    if len(support) == 1 and support[0].low.is_comparable | support[0].low.is_infinite:
+    if len(support) == 1:
         ends = [
             sp.floor(support[0].low * 2**30) / 2**30,
             sp.ceiling(support[0].high * 2**30) / 2**30,
@@ -55,7 +58,7 @@ def _reaches(family: Family, parameter: Ball, upward: bool, outward: bool) -> It
     yield enclosure(family, family.geometry.eta[0], parameter, upward)
 
 
-def _interval(node: Expr, x: iv.mpf) -> iv.mpf | None:
+def _interval(node: Expr, x: Any) -> Any:
     """Return the range of a statistic over an interval that may be infinite."""
     if node.is_Symbol or node.is_Rational:
         return x if node.is_Symbol else iv.mpf(node.p) / node.q
@@ -115,9 +118,7 @@ def enclosure(family: Family, formula: Expr, parameter: Ball, upward: bool) -> B
             way = -sp.sign(coefficient)
             replacements[leaf] = (unknown * y**_FLATTENING) ** way
             ranges[unknown] = at_start(leaf**way / y**_FLATTENING).union(arb(0))
-        elif wild and (
-            leaf.func in _LIMITS or (isinstance(leaf, sp.polygamma) and leaf.args[0] > 0)
-        ):
+        elif wild and (leaf.func in _LIMITS or (leaf.func is sp.polygamma and leaf.args[0] != 0)):
             limit = sp.sympify(_LIMITS.get(leaf.func, (0, 0))[bool(coefficient > 0)])
             replacements[leaf], ranges[unknown] = unknown, at_start(leaf).union(at_start(limit))
     bounded = tidy(formula.subs(replacements))

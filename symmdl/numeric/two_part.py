@@ -52,7 +52,7 @@ class TwoPartCode:
 
 
 def tabulated(formulas: Sequence[Expr], names: Sequence[Expr]) -> Callable[[Array], Array]:
-    """Return formulas as a function from rows of values to rows of floats, each correctly rounded."""
+    """Return formulas as a function from rows of floats to rows of floats, without cancellation."""
     program = Program(formulas, names)
 
     def table(rows: Array) -> Array:

@@ -29,6 +29,7 @@ RELATIONS = {"=": "=", "∝": r"\propto", "∈": r"\in", "<": "<", ">": ">"}
 # Widths are counted in characters of the plain form.
 _LINE = 88
 _MAX_LINES = 45
+_FITTED = r"width=\linewidth,height=0.85\textheight,keepaspectratio"
 _PREAMBLE = r"""\documentclass[10pt]{article}
 \usepackage[a4paper,margin=22mm]{geometry}
 \usepackage{amsmath,booktabs,graphicx,longtable}
@@ -52,7 +53,8 @@ def to_latex(document: Document, flowing: bool = False) -> str:
 
 def to_standalone(document: Document) -> str:
     title = rf"\section*{{{tex_text.escape(document.title)}}}"
-    return f"{_PREAMBLE}\\begin{{document}}\n{title}\n\n{to_latex(document, flowing=True)}\\end{{document}}\n"
+    body = f"{title}\n\n{to_latex(document, flowing=True)}"
+    return f"{_PREAMBLE}\\begin{{document}}\n{body}\\end{{document}}\n"
 
 
 def _text(text: Text) -> str:
@@ -86,8 +88,13 @@ def _block(block: Block, flowing: bool) -> str:
             )
             return caption + tabular(block, flowing)
         case Figure():
-            picture = rf"\includegraphics[width=\linewidth,height=0.85\textheight,keepaspectratio]{{{block.name}}}"
-            return f"\\begin{{minipage}}{{\\linewidth}}\\centering\n{picture}\\par\n{tex_text.escape(block.caption)}\n\\end{{minipage}}"
+            lines = [
+                r"\begin{minipage}{\linewidth}\centering",
+                rf"\includegraphics[{_FITTED}]{{{block.name}}}\par",
+                tex_text.escape(block.caption),
+                r"\end{minipage}",
+            ]
+            return "\n".join(lines)
 
 
 def _equation(left: Math | Notation, relation: str, right: Math | Notation) -> str:

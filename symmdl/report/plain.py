@@ -11,8 +11,10 @@ from rich import box
 from rich.console import Console
 from rich.table import Table as RichTable
 from rich.text import Text as RichText
+from sympy.printing.str import StrPrinter
 
 from symmdl.calculus.digits import Number
+from symmdl.core.formula import Expr
 from symmdl.report.document import (
     Document,
     Equations,
@@ -25,9 +27,15 @@ from symmdl.report.document import (
     Text,
     spans,
 )
+from symmdl.report.tex_text import positive_first
 
 _NUMBER = re.compile(r"[+-]?[\d.]+(e[+-]?\d+)?")
 _MIN_WIDTH = 60
+
+
+class _Printer(StrPrinter):
+    def _as_ordered_terms(self, expr: Expr, order: str | None = None) -> list[Expr]:
+        return positive_first(expr.as_ordered_terms(order=order))
 
 
 def plain(text: Text) -> str:
@@ -37,9 +45,8 @@ def plain(text: Text) -> str:
 def _span(span: object) -> str:
     if isinstance(span, Math):
         value = span.expression
-        return sp.sstr(value.tolist() if isinstance(value, sp.MatrixBase) else value).replace(
-            "**", "^"
-        )
+        rows = value.tolist() if isinstance(value, sp.MatrixBase) else value
+        return _Printer().doprint(rows).replace("**", "^")
     return span.plain if isinstance(span, Notation | Prose) else str(span)
 
 

@@ -27,9 +27,9 @@ def draw(figure: Figure, formats: Sequence[str]) -> list[bytes]:
     rows = math.ceil(count / columns)
     style = {"font.size": 7 if crowded else 9, "text.parse_math": True, "pdf.fonttype": 42}
     with matplotlib.rc_context(style):  # type: ignore
-        size = (8, 1.45 * rows + 0.8) if crowded else (4 + 2.5 * columns, 3.6 * rows)
+        size = (8, 1.45 * rows + 0.8) if crowded else (4 + 2.5 * columns, 4.2 * rows)
         canvas = Canvas(figsize=size, layout=None if crowded else "constrained")
-        legends: dict[str, Any] = {}
+        legends: dict[Any, Any] = {}
         for index, panel in enumerate(figure.panels):
             axes = canvas.add_subplot(rows, columns, index + 1)
             _panel(axes, panel, figure if crowded else Figure("", "", [panel]))
@@ -38,7 +38,13 @@ def draw(figure: Figure, formats: Sequence[str]) -> list[bytes]:
                 axes.set_xlabel(_literal(panel.x_label) if index + columns >= count else "")
                 axes.set_ylabel("" if index % columns else _literal(panel.y_label))
             elif any(curve.label for curve in panel.curves):
-                axes.legend(frameon=False)
+                axes.legend(
+                    frameon=False,
+                    fontsize="small",
+                    ncols=2,
+                    loc="upper center",
+                    bbox_to_anchor=(0.5, -0.17),
+                )
         if crowded:
             canvas.subplots_adjust(0.085, 0.4 / size[1], 0.99, 1 - 0.55 / size[1], 0.42, 0.55)
             canvas.legend(legends.values(), legends, loc="upper center", ncols=6, frameon=False)

@@ -59,6 +59,14 @@ class Result(ABC):
     def files(self) -> dict[str, str | bytes]:
         """Return what `save` writes, by relative path."""
         document = self.document()
+        # Compiling the document must not overwrite a figure of the same name.
+        blocks = [
+            replace(b, name=f"{b.name}-figure")
+            if isinstance(b, Figure) and b.name == self.stem
+            else b
+            for b in document.blocks
+        ]
+        document = replace(document, blocks=blocks)
         files: dict[str, str | bytes] = {
             f"{self.stem}.tex": to_standalone(document),
             f"{self.stem}.md": to_markdown(document),

@@ -7,8 +7,10 @@ import sympy as sp
 from sympy.printing.latex import LatexPrinter
 
 from symmdl.calculus.digits import Number
+from symmdl.calculus.rational import length
 from symmdl.core.formula import Expr
 
+_LONG_EXPONENT = 12
 _GREEK = (
     "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi o pi rho varsigma "
     "sigma tau upsilon phi chi psi omega"
@@ -114,7 +116,21 @@ def _name(stem: str) -> str:
     return rf"\text{{\textit{{{escape(stem)}}}}}"
 
 
+def positive_first(terms: list[Expr]) -> list[Expr]:
+    """Order a sum so that it reads η₂ - η₁², not -η₁² + η₂."""
+    first = next((term for term in terms if not term.could_extract_minus_sign()), terms[0])
+    return [first, *(term for term in terms if term is not first)]
+
+
 class _Printer(LatexPrinter):
+    def _as_ordered_terms(self, expr: Expr, order: str | None = None) -> list[Expr]:
+        return positive_first(expr.as_ordered_terms(order=order))
+
+    def _print_ExpBase(self, expr: Expr, exp: str | None = None) -> str:
+        if exp is None and length(expr) > _LONG_EXPONENT:
+            return rf"\exp\left({self._print(expr.args[0])}\right)"
+        return super()._print_ExpBase(expr, exp)
+
     def _print_Symbol(self, expr: Expr, style: str = "plain") -> str:
         """Print theta1 as θ₁, V_2 as V₂, and g_12_3 with a comma before the derivative's index."""
         if found := re.fullmatch(

@@ -8,7 +8,7 @@ from symmdl.claims.estimators.errata import CAVEAT
 from symmdl.claims.estimators.lemmas import SHARPER
 from symmdl.claims.figures import Figure
 from symmdl.claims.model import Claim, Statement
-from symmdl.report.document import Block, Document, Heading, Paragraph, Prose, Table, Text
+from symmdl.report.document import Block, Document, Heading, Paragraph, Prose, Span, Table
 
 TITLE = "Verdicts"
 _MAX_DETAILED = 45
@@ -86,7 +86,7 @@ def _is_uniform(group: Sequence[Claim]) -> bool:
     return len({claim.statement.text for claim in group}) == 1
 
 
-def _stated(statement: Statement) -> Text:
+def _stated(statement: Statement) -> Span:
     return Prose(statement.text, statement.latex) if statement.latex else statement.text
 
 
@@ -130,7 +130,8 @@ def _sharpness(claims: Sequence[Claim]) -> Iterator[Block]:
     if groups:
         yield Heading("Where the paper is not sharp")
         yield Paragraph(
-            "The paper bounds these remainders with the power 1.5 of 1/N. The measured power is 2 or more."
+            "The paper bounds these remainders with the power 1.5 of 1/N. The measured power "
+            "is 2 or more."
         )
         rows = [(name, _stated(g[0].statement), _tally(g)) for name, g in groups.items()]
         yield Table("not-sharp", ("claim", "statement", "verdict"), rows)

@@ -133,17 +133,20 @@ def _steep_interval(family: Family) -> Region | None:
     if natural is None or geometry is None or len(support) != 1 or support[0].discrete:
         return None
     ends = ((natural[0].low, "+"), (natural[0].high, "-"))
-    if any(e.is_finite and _limit(geometry.psi, *family.theta, e, d) != sp.oo for e, d in ends):
+    if any(e.is_finite and _limit(geometry.psi, family.theta[0], e, d) != sp.oo for e, d in ends):
         return None
     (x,), (statistic,) = support, family.statistics
-    extremes = [_limit(statistic, x.symbol, x.low, "+"), _limit(statistic, x.symbol, x.high, "-")]
+    extremes: list[Expr] = [
+        _limit(statistic, x.symbol, x.low, "+"),
+        _limit(statistic, x.symbol, x.high, "-"),
+    ]
     turns = [
         t for t in roots(statistic.diff(x.symbol), x.symbol) if t.is_real and x.low < t < x.high
     ]
     extremes += [statistic.subs(x.symbol, turn) for turn in turns]
     if None in extremes or not (turns or Samples.over(support).sign(statistic.diff(x.symbol))):
         return None
-    return (Range(*family.eta, min(extremes), max(extremes)),)
+    return (Range(family.eta[0], min(extremes), max(extremes)),)
 
 
 def _hull(family: Family) -> tuple[Expr, ...]:

@@ -162,6 +162,14 @@ def _separate(node: Expr, variables: set[Expr], joint: Samples) -> list[tuple[Ex
         for other in (sp.expand_trig(node), simplify(node, joint), sp.expand_power_exp(node)):
             if other.is_Add or (other.is_Mul and node not in other.args):
                 return _separate(other, variables, joint)
+        for indicator in sorted(node.atoms(sp.KroneckerDelta), key=str):
+            value, x = sorted(indicator.args, key=lambda side: side in variables)
+            if x in variables and value.is_number:
+                # Set one outcome apart, as the zero of a zero-inflated law.
+                there, elsewhere = node.xreplace({x: value}), node.xreplace({indicator: sp.S.Zero})
+                rest = simplify(elsewhere, joint)
+                jump = simplify(there, joint) - rest.xreplace({x: value})
+                return _separate(rest + indicator * jump, variables, joint)
         raise _Inseparable(node)
     found = {(sp.S.One, sp.S.One): sp.S.One}
     for part in parts:

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from importlib.resources import files
 from pathlib import Path
+from typing import Any
 
 import msgspec
 import sympy as sp
@@ -78,7 +79,8 @@ def read_definition(path: Path) -> Definition:
     fields = read_toml(path, FamilyFile)
     if fields.format != 1:
         raise InputError(f"{path} has format {fields.format}, but this release reads only format 1")
-    given = msgspec.structs.asdict(fields) | {"name": fields.name or path.stem}
+    given: dict[str, Any] = msgspec.structs.asdict(fields)
+    given["name"] = fields.name or path.stem
     del given["format"]
     try:
         return define(checks=given.pop("verify"), **given)

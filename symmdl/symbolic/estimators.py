@@ -77,7 +77,7 @@ def mdl(family: Family, coordinate: Coordinate | None = None) -> ClosedForm | No
         return None
     # Each sample is the MDL estimate for the x̄ computed from it, which picks the branch.
     base = samples_of(family)
-    samples = Samples(base.columns | {size: [arb(10) ** 40] * base.count}).including(means)
+    samples = Samples(base.columns | {size: [arb(10**40)] * base.count}).including(means)
     equations = [value - name for name, value in means.items()]
     if (parameters := solve(equations, family.parameters, samples)) is None:
         return None
@@ -117,9 +117,9 @@ def predictive(family: Family) -> Predictive | None:
     ratio, found = bayes.predictive(family), bayes.evidence(family)
     if ratio is None or found is None:
         return None
-    samples, table = bayes.with_data(family), {}
+    samples, table, carrier = bayes.with_data(family), {}, sp.sympify(family.carrier)
     for outcome in all_outcomes(family.definition.support, _MAX_TABULATED) or ():
-        mass = ratio.substituted(outcome, samples).expression() * family.carrier.xreplace(outcome)
+        mass = ratio.substituted(outcome, samples).expression() * carrier.xreplace(outcome)
         table[tuple(outcome.values())] = simplify(mass, samples)
     return Predictive(
         family.carrier * ratio.expression(), table, _validity(family, found.conditions)

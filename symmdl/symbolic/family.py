@@ -9,7 +9,7 @@ from pathlib import Path
 import sympy as sp
 
 from symmdl.calculus.balls import ball, cholesky, dot, finite, precision, rational, solve
-from symmdl.calculus.region import Region, ordered
+from symmdl.calculus.region import Region, margins, ordered
 from symmdl.core.errors import InputError, TimeLimit
 from symmdl.core.formula import Expr, as_expression, parse_list, require_names, symbol
 from symmdl.core.worker import within
@@ -111,9 +111,8 @@ def analyse(definition: Definition) -> Family:
     names = tuple(r.symbol for r in definition.parameters)
     samples = Samples.over(region)
     for r in region:
-        if r.low.is_finite is not False and r.high.is_finite is not False:
-            if samples.sign(r.high - r.low) <= 0:
-                raise InputError(f"the range {r} of {r.symbol} is empty for some values")
+        if len(list(margins((r,)))) == 2 and samples.sign(r.high - r.low) <= 0:
+            raise InputError(f"the range {r} of {r.symbol} is empty for some values")
     if definition.density is None:
         statistics, carrier = (), None
         geometry = Geometry(names, names, close_totals(definition.psi, region))

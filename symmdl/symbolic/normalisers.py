@@ -38,16 +38,10 @@ def close_totals(expression: Expr, parameters: Region) -> Expr:
 
 def _closed_form(node: Expr, parameters: Region) -> Expr | None:
     region = tuple(Range(*limits) for limits in reversed(node.limits))
-    if isinstance(node, sp.Integral):
+    if node.func is sp.Integral:
         if (form := _from_table(node.function, region, parameters)) is not None:
             return form
-        exponents = [e.args[0].diff(region[0].symbol) for e in node.function.atoms(sp.exp)]
-        rest = node.function.xreplace(dict.fromkeys(node.function.atoms(sp.exp), 1))
-        if (
-            region[1:]
-            or sp.Tuple(*exponents).has(region[0].symbol)
-            or not rest.is_polynomial(region[0].symbol)
-        ):
+        if region[1:] or not _is_exponential_polynomial(node.function, region[0].symbol):
             return None
         form = within(_SYMPY_SECONDS, partial(sp.integrate, *node.args, conds="none"))
     elif all((r.high - r.low).is_Integer and r.high - r.low < _MAX_WRITTEN_TERMS for r in region):
@@ -57,6 +51,15 @@ def _closed_form(node: Expr, parameters: Region) -> Expr | None:
     # SymPy puts the convergent case first; the numerical comparison decides whether it applies.
     form = form.replace(lambda e: isinstance(e, sp.Piecewise), lambda e: e.args[0].expr)
     return None if form.has(sp.Integral, sp.Sum, sp.I) else simplify(form, Samples.over(parameters))
+
+
+def _is_exponential_polynomial(integrand: Expr, x: Expr) -> bool:
+    """SymPy integrates a polynomial times exp(linear) at once, and much else slowly or wrongly."""
+    exponentials = integrand.atoms(sp.exp)
+    linear = not any(e.args[0].diff(x).has(x) for e in exponentials)
+    return linear and bool(
+        integrand.xreplace(dict.fromkeys(exponentials, sp.S.One)).is_polynomial(x)
+    )
 
 
 def _summed(node: Expr) -> Expr:

@@ -1,6 +1,7 @@
 """The KL risk to second order, d/(2N) + r/N², from g and its first two derivatives in η."""
 
 from collections.abc import Callable, Sequence
+from functools import cache
 from itertools import product
 
 import sympy as sp
@@ -33,12 +34,12 @@ def second_order(t: Components) -> dict[str, Element]:
     def total(count: int, term: Callable[..., Element]) -> Element:
         return sum((term(*indices) for indices in product(t.axes, repeat=count)), t.zero)
 
-    # raised[k][i][j] = G_im·∂_k g_mj, so that a trace of two of them is a full contraction of T.
-    raised = [
-        [[total(1, lambda m: inverse[i][m] * g(m, j, (k,))) for j in t.axes] for i in t.axes]
-        for k in t.axes
-    ]
-    skewness = total(4, lambda i, j, k, m: g(k, m, ()) * raised[k][i][j] * raised[m][j][i])
+    @cache
+    def raised(k: int, i: int, j: int) -> Element:
+        """G_im·∂_k g_mj. The trace of a product of two is a full contraction of T with itself."""
+        return total(1, lambda m: inverse[i][m] * g(m, j, (k,)))
+
+    skewness = total(4, lambda i, j, k, m: g(k, m, ()) * raised(k, i, j) * raised(m, j, i))
     bend = total(4, lambda i, j, k, m: g(k, m, ()) * inverse[i][j] * g(i, j, (k, m)))
     mle = skewness * fmpq(5, 12) + bend * fmpq(-3, 8)
 

@@ -1,4 +1,4 @@
-"""Assumptions 1 to 4. A family that breaks one is not at fault, so its verdict is `inapplicable`."""
+"""Assumptions 1 to 4. A family that breaks one is not at fault: its verdict is `inapplicable`."""
 
 from dataclasses import replace
 from functools import partial

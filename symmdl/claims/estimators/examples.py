@@ -93,18 +93,97 @@ _RATIO = ("N·x̄/(N − 1)", r"N\bar x/(N - 1)", "N*xbar/(N - 1)")
 
 # id, what is stated, the same in LaTeX, the family, how to derive it, the paper's formula
 _ROWS: list[tuple[str, str, str, str, Derive, str]] = [
-    ("bernoulli/predictive", f"p_B(1) = {_HALF[0]}", f"p_B(1) = {_HALF[1]}", "bernoulli", lambda f: [required(estimators.predictive(f)).table[(1,)]], _HALF[2]),
-    ("bernoulli/laplace", f"η_L = {_HALF[0]}", rf"\eta_L = {_HALF[1]}", "bernoulli", _LAPLACE, _HALF[2]),
-    ("bernoulli/mdl", f"η_mdl = {_HALF[0]}", rf"\eta_{{\mathrm{{mdl}}}} = {_HALF[1]}", "bernoulli", _MDL, _HALF[2]),
-    ("example-1/geometry", "θ = −λ, ψ = −ln(−θ), g = 1/θ²", r"\theta = -\lambda,\ \psi = -\ln(-\theta),\ g = 1/\theta^2", "exponential", _exponential_geometry, "-lam, -log(-theta), 1/theta^2"),
-    ("example-1/laplace", f"η_L = {_RATIO[0]}", rf"\eta_L = {_RATIO[1]}", "exponential", _LAPLACE, _RATIO[2]),
-    ("example-1/mdl", f"η_mdl = {_RATIO[0]}", rf"\eta_{{\mathrm{{mdl}}}} = {_RATIO[1]}", "exponential", _MDL, _RATIO[2]),
-    ("example-1/unbiased", "E[θ_mdl] = θ", r"E[\theta_{\mathrm{mdl}}] = \theta", "exponential", expected_mdl_theta, "theta"),
-    ("example-2/geometry", "θ = (μ/σ², −1/(2σ²)), ψ = −θ₁²/(4θ₂) + ½·ln(−π/θ₂), det g = 2σ⁶", r"\theta = (\mu/\sigma^2, -1/(2\sigma^2)),\ \psi = -\theta_1^2/(4\theta_2) + \frac12\ln(-\pi/\theta_2),\ \det g = 2\sigma^6", "normal", _normal_geometry, "mu/sigma^2, -1/(2*sigma^2), -theta1/(2*theta2), theta1^2/(4*theta2^2) - 1/(2*theta2), 2*sigma^6"),
-    ("example-2/laplace", "μ_L = x̄₁, σ²_L = (N + 1)v²/(N − 2)", r"\mu_L = \bar x_1,\ \sigma^2_L = (N + 1)v^2/(N - 2)", "normal", _variance(estimators.laplace), "xbar1, (N + 1)*v2/(N - 2)"),
-    ("example-2/mdl", "μ_mdl = x̄₁, σ²_mdl = N·v²/(N − 3)", r"\mu_{\mathrm{mdl}} = \bar x_1,\ \sigma^2_{\mathrm{mdl}} = Nv^2/(N - 3)", "normal", _variance(estimators.mdl), "xbar1, N*v2/(N - 3)"),
-    ("example-2/difference", "σ²_L − σ²_mdl = −3v²/((N − 2)(N − 3)), which is O(1/N²)", r"\sigma^2_L - \sigma^2_{\mathrm{mdl}} = -3v^2/((N - 2)(N - 3)) = O(N^{-2})", "normal", _difference, "-3*v2/((N - 2)*(N - 3))"),
-]  # fmt: skip
+    (
+        "bernoulli/predictive",
+        f"p_B(1) = {_HALF[0]}",
+        f"p_B(1) = {_HALF[1]}",
+        "bernoulli",
+        lambda f: [required(estimators.predictive(f)).table[(1,)]],
+        _HALF[2],
+    ),
+    (
+        "bernoulli/laplace",
+        f"η_L = {_HALF[0]}",
+        rf"\eta_L = {_HALF[1]}",
+        "bernoulli",
+        _LAPLACE,
+        _HALF[2],
+    ),
+    (
+        "bernoulli/mdl",
+        f"η_mdl = {_HALF[0]}",
+        rf"\eta_{{\mathrm{{mdl}}}} = {_HALF[1]}",
+        "bernoulli",
+        _MDL,
+        _HALF[2],
+    ),
+    (
+        "example-1/geometry",
+        "θ = −λ, ψ = −ln(−θ), g = 1/θ²",
+        r"\theta = -\lambda,\ \psi = -\ln(-\theta),\ g = 1/\theta^2",
+        "exponential",
+        _exponential_geometry,
+        "-lam, -log(-theta), 1/theta^2",
+    ),
+    (
+        "example-1/laplace",
+        f"η_L = {_RATIO[0]}",
+        rf"\eta_L = {_RATIO[1]}",
+        "exponential",
+        _LAPLACE,
+        _RATIO[2],
+    ),
+    (
+        "example-1/mdl",
+        f"η_mdl = {_RATIO[0]}",
+        rf"\eta_{{\mathrm{{mdl}}}} = {_RATIO[1]}",
+        "exponential",
+        _MDL,
+        _RATIO[2],
+    ),
+    (
+        "example-1/unbiased",
+        "E[θ_mdl] = θ",
+        r"E[\theta_{\mathrm{mdl}}] = \theta",
+        "exponential",
+        expected_mdl_theta,
+        "theta",
+    ),
+    (
+        "example-2/geometry",
+        "θ = (μ/σ², −1/(2σ²)), ψ = −θ₁²/(4θ₂) + ½·ln(−π/θ₂), det g = 2σ⁶",
+        r"\theta = (\mu/\sigma^2, -1/(2\sigma^2)),\ \psi = -\theta_1^2/(4\theta_2) + "
+        r"\frac12\ln(-\pi/\theta_2),\ \det g = 2\sigma^6",
+        "normal",
+        _normal_geometry,
+        "mu/sigma^2, -1/(2*sigma^2), -theta1/(2*theta2), theta1^2/(4*theta2^2) - 1/(2*theta2), "
+        "2*sigma^6",
+    ),
+    (
+        "example-2/laplace",
+        "μ_L = x̄₁, σ²_L = (N + 1)v²/(N − 2)",
+        r"\mu_L = \bar x_1,\ \sigma^2_L = (N + 1)v^2/(N - 2)",
+        "normal",
+        _variance(estimators.laplace),
+        "xbar1, (N + 1)*v2/(N - 2)",
+    ),
+    (
+        "example-2/mdl",
+        "μ_mdl = x̄₁, σ²_mdl = N·v²/(N − 3)",
+        r"\mu_{\mathrm{mdl}} = \bar x_1,\ \sigma^2_{\mathrm{mdl}} = Nv^2/(N - 3)",
+        "normal",
+        _variance(estimators.mdl),
+        "xbar1, N*v2/(N - 3)",
+    ),
+    (
+        "example-2/difference",
+        "σ²_L − σ²_mdl = −3v²/((N − 2)(N − 3)), which is O(1/N²)",
+        r"\sigma^2_L - \sigma^2_{\mathrm{mdl}} = -3v^2/((N - 2)(N - 3)) = O(N^{-2})",
+        "normal",
+        _difference,
+        "-3*v2/((N - 2)*(N - 3))",
+    ),
+]
 
 
 def job() -> Job:

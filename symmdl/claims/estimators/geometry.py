@@ -41,7 +41,7 @@ def _central_moments(family: Family, index: int) -> dict[tuple[int, ...], Ball]:
     """Return the moments of F about the derived η, by integrating the density as it was typed."""
     point, axes = points(family.region, 2)[index], range(family.dimension)
     bits = bits_for(integral_digits(family)) + GUARD_BITS + 12
-    density = family.definition.density.xreplace(point)
+    density = sp.sympify(family.definition.density).xreplace(point)
     centred = [
         f - eta.xreplace(point)
         for f, eta in zip(family.statistics, family.geometry.eta, strict=True)

@@ -92,7 +92,7 @@ def remainder_figure(study: Study) -> Figure:
                 for n, r in zip(measured.sizes, measured.log10_remainders, strict=True)
                 if r is not None
             ]
-            curves.append(Curve(LABELS[name], *zip(*known, strict=True)))
+            curves.append(Curve(LABELS[name], [n for n, _ in known], [r for _, r in known]))
     ends = (SIZES[0], SIZES[-1])
     curves += [
         Curve(f"slope −{power}", ends, [n**-power for n in ends], guide=True) for power in (1.5, 2)

@@ -29,8 +29,9 @@ def _fitted(name: str) -> tuple[Array, Array]:
     """Return MLEs spread evenly over the middle of the simplex, and the x̄ of each."""
     family = from_catalogue(name)
     size = family.dimension
-    steps = {1: [0.6180339887498949], 2: [0.7548776662466927, 0.5698402909980532]}[size]
-    spread = 0.1 + 0.8 * (np.arange(1, 3 * _POINTS)[:, None] * steps % 1)
+    # Multiples of the powers of the golden or the plastic ratio fill a box evenly.
+    steps = {1: 1.618033988749895, 2: 1.324717957244746}[size] ** -np.arange(1.0, size + 1)
+    spread: Array = 0.1 + 0.8 * (np.outer(np.arange(1.0, 3 * _POINTS), steps) % 1).astype(float)
     parameters = spread[spread.sum(axis=1) < 0.9][:_POINTS]
     return parameters, tabulated(family.geometry.eta, family.parameters)(parameters)
 
@@ -95,12 +96,14 @@ def jeffreys_points(name: str) -> Finding:
     holds = gap < allowed and abs(count / predicted - 1) < allowed
     return finding(
         bool(holds),
-        f"{count} points against {predicted:.0f} predicted; their marginal distribution functions are within {gap:.4f} of Jeffreys's, where one row of cells allows {allowed / 2:.4f} and two are tolerated",
+        f"{count} points against {predicted:.0f} predicted; their marginal distribution "
+        f"functions are within {gap:.4f} of Jeffreys's, where one row of cells allows "
+        f"{allowed / 2:.4f} and two are tolerated",
     )
 
 
 def loss(name: str) -> Finding:
-    """Naming a cell by its volume is a uniform prior, so the Jeffreys density's ratio to it adds."""
+    """Naming a cell by its volume is a uniform prior, whose ratio to Jeffreys's also counts."""
     family, code, (parameters, means) = from_catalogue(name), _code(name), _fitted(name)
     evidence, constant = required(closed_log_evidence(family)), log_jeffreys_integral(family, 53)
     with precision(96):
@@ -118,5 +121,6 @@ def loss(name: str) -> Finding:
     holds = square - 0.019 * (family.dimension - 1) - 0.01 < rounding < square + 0.01
     return finding(
         bool(holds),
-        f"at N = {code.size} it loses {losses.mean():.3f} nats on average; beyond the priors' difference that is {rounding:.3f} a parameter, against {square:.3f} for square cells",
+        f"at N = {code.size} it loses {losses.mean():.3f} nats on average; beyond the priors' "
+        f"difference that is {rounding:.3f} a parameter, against {square:.3f} for square cells",
     )

@@ -111,7 +111,7 @@ def _chain_rule(name: str, size: int) -> Finding:
         )
     )
     masses = {
-        outcome: family.definition.density.xreplace({x: outcome[0]}).xreplace(true)
+        outcome: required(family.definition.density).xreplace({x: outcome[0]}).xreplace(true)
         for outcome in table
     }
     program = Program(
@@ -130,7 +130,7 @@ def _chain_rule(name: str, size: int) -> Finding:
 
 
 def _expected(name: str, quantity: str) -> Expr:
-    """Return the mean of a function of the MLE, over its law in a scale or location-scale family."""
+    """Return the mean of a function of the MLE in a scale or location-scale family."""
     family = from_catalogue(name)
     geometry, size = family.geometry, family.size
     true = {p: sp.Symbol(f"{p}0", real=True) for p in family.parameters}
@@ -181,14 +181,16 @@ def _conjecture() -> Finding:
     values = (decimal(found[name], 6) for name in ("better", "laplace", "mdl"))
     return finding(
         False,
-        "for the normal, σ² = (N + 1)v²/(N − 3) is proved to have a smaller risk at every μ, σ and N > 3; at N = 10 it has {}, against {} (Laplace) and {} (MDL and bias-corrected)".format(
-            *values
-        ),
+        (
+            "for the normal, σ² = (N + 1)v²/(N − 3) is proved to have a smaller risk at every "
+            "μ, σ and N > 3; at N = 10 it has {}, against {} (Laplace) and {} (MDL and "
+            "bias-corrected)"
+        ).format(*values),
     )
 
 
 def _posterior_optimality() -> Finding:
-    """Integrate KL(θ ‖ candidate) over the posterior, for the estimates and beside the Laplace one."""
+    """Integrate KL(θ ‖ candidate) over the posterior, for the estimates and near Laplace's."""
     study, size = Study("zero_truncated_poisson"), 10
     family, likelihood = study.family, study.likelihood
     geometry, (name,) = family.geometry, family.parameters
@@ -223,7 +225,8 @@ def _posterior_optimality() -> Finding:
     )
     return finding(
         holds,
-        f"for the {family} family at N = {size}, against the other two estimates and members 10⁻⁶ to either side",
+        f"for the {family} family at N = {size}, against the other two estimates and members "
+        "10⁻⁶ to either side",
     )
 
 
@@ -245,7 +248,8 @@ def jobs() -> list[Job]:
     )
     redundancy = (
         "The Jeffreys code's redundancy is (d/2)·ln(N/2πe) + ln ∫√det g + o(1)",
-        r"The Jeffreys code's redundancy is $\frac d2\ln(N/(2\pi e)) + \ln\int\sqrt{\det g} + o(1)$",
+        r"The Jeffreys code's redundancy is $\frac d2\ln(N/(2\pi e)) + \ln\int\sqrt{\det g} + "
+        r"o(1)$",
     )
     chain = ("The redundancy is the sum of the predictive's KL risks", "")
     section_3, section_1 = "Estimator paper, section 3", "Estimator paper, section 1"
@@ -253,8 +257,10 @@ def jobs() -> list[Job]:
         _check(
             "risk-terms",
             BEYOND,
-            "r is 5V′²/(12V) − 3V″/8 for the MLE, V′²/(24V) + V″/8 for the three estimators and V′²/(24V) − ¼ for p_B",
-            r"$r$ is $5V'^2/(12V) - 3V''/8$ for the MLE, $V'^2/(24V) + V''/8$ for the three estimators and $V'^2/(24V) - \frac14$ for $p_B$",
+            "r is 5V′²/(12V) − 3V″/8 for the MLE, V′²/(24V) + V″/8 for the three estimators "
+            "and V′²/(24V) − ¼ for p_B",
+            r"$r$ is $5V'^2/(12V) - 3V''/8$ for the MLE, $V'^2/(24V) + V''/8$ for the three "
+            r"estimators and $V'^2/(24V) - \frac14$ for $p_B$",
             partial(
                 _table,
                 "5*V_1^2/(12*V_0) - 3*V_2/8, V_1^2/(24*V_0) + V_2/8, V_1^2/(24*V_0) - 1/4, oo",
@@ -265,7 +271,8 @@ def jobs() -> list[Job]:
             "predictive-gap",
             OPEN,
             "With one parameter, the risk of p_L exceeds that of p_B by (V″ + 2)/(8N²) + O(1/N³)",
-            "With one parameter, the risk of $p_L$ exceeds that of $p_B$ by $(V'' + 2)/(8N^2) + O(N^{-3})$",
+            "With one parameter, the risk of $p_L$ exceeds that of $p_B$ by $(V'' + 2)/(8N^2) "
+            "+ O(N^{-3})$",
             partial(_table, "oo, oo, oo, (V_2 + 2)/8"),
             Verdict.PROVED,
         ),

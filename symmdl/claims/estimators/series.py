@@ -100,7 +100,7 @@ def second_term(study: Study) -> Finding:
 
 
 def in_the_parameters(study: Study) -> Finding:
-    """Sections 4 and 5 in the user's own parameters: the exact relations against the definitions."""
+    """Sections 4 and 5 in the user's parameters: the exact relations against the definitions."""
     if not (found := interior(study)).verdict.holds:
         return Finding(Verdict.INAPPLICABLE, found.evidence, Verdict.INAPPLICABLE)
     family, likelihood, size, bits = study.family, study.likelihood, 1000, bits_for(18)
@@ -190,8 +190,10 @@ CHECKS: list[FamilyCheck] = [
         Statement(
             "any-coordinate",
             "Estimator paper, sections 4 and 5",
-            "In the parameters u, MDL solves η = x̄ + (∇ ln|det ∂u/∂θ| − A)/N, and equation (4) holds",
-            r"In the parameters $u$, MDL solves $\eta = \bar x + (\nabla\ln|\det\partial u/\partial\theta| - A)/N$, and equation (4) holds",
+            "In the parameters u, MDL solves η = x̄ + (∇ ln|det ∂u/∂θ| − A)/N, and equation "
+            "(4) holds",
+            r"In the parameters $u$, MDL solves $\eta = \bar x + (\nabla\ln|\det\partial "
+            r"u/\partial\theta| - A)/N$, and equation (4) holds",
         ),
         in_the_parameters,
     ),
@@ -207,13 +209,49 @@ CHECKS: list[FamilyCheck] = [
 ]
 
 _FORMAL = [
-    ("formal-lemma/1", "laplace", "A_i", "For any ψ, η_L = x̄ + A/N + O(1/N²)", r"For any $\psi$, $\eta_L = \bar x + A/N + O(N^{-2})$"),
-    ("formal-lemma/2", "mdl", "A_i", "For any ψ, η_mdl = x̄ + A/N + O(1/N²)", r"For any $\psi$, $\eta_{\mathrm{mdl}} = \bar x + A/N + O(N^{-2})$"),
-    ("formal-lemma/3", "bias_corrected", "A_i", "For any ψ, η_bc = x̄ + A/N + O(1/N²)", r"For any $\psi$, $\eta_{\mathrm{bc}} = \bar x + A/N + O(N^{-2})$"),
-    ("formal-second-term/laplace", "laplace", "A_i, A_j*A_i_j + g_jk*A_i_jk/2", "Laplace: c₂ = A_j·∂_j A_i + ½·g_jk·∂_j∂_k A_i", r"Laplace: $c_2 = A_j\partial_j A_i + \frac12 g_{jk}\partial_j\partial_k A_i$"),
-    ("formal-second-term/mdl", "mdl", "A_i, A_j*A_i_j", "MDL: c₂ = A_j·∂_j A_i", r"MDL: $c_2 = A_j\partial_j A_i$"),
-    ("formal-second-term/bias-corrected", "bias_corrected", "A_i, A_j*a_k*g_ik_j/2", "Bias-corrected: c₂ = ½·T_ijk·a^j·a^k, which is ½·A_j·a^k·∂_j g_ik", r"Bias-corrected: $c_2 = \frac12 T_{ijk}a^ja^k = \frac12 A_j a^k\partial_j g_{ik}$"),
-]  # fmt: skip
+    (
+        "formal-lemma/1",
+        "laplace",
+        "A_i",
+        "For any ψ, η_L = x̄ + A/N + O(1/N²)",
+        r"For any $\psi$, $\eta_L = \bar x + A/N + O(N^{-2})$",
+    ),
+    (
+        "formal-lemma/2",
+        "mdl",
+        "A_i",
+        "For any ψ, η_mdl = x̄ + A/N + O(1/N²)",
+        r"For any $\psi$, $\eta_{\mathrm{mdl}} = \bar x + A/N + O(N^{-2})$",
+    ),
+    (
+        "formal-lemma/3",
+        "bias_corrected",
+        "A_i",
+        "For any ψ, η_bc = x̄ + A/N + O(1/N²)",
+        r"For any $\psi$, $\eta_{\mathrm{bc}} = \bar x + A/N + O(N^{-2})$",
+    ),
+    (
+        "formal-second-term/laplace",
+        "laplace",
+        "A_i, A_j*A_i_j + g_jk*A_i_jk/2",
+        "Laplace: c₂ = A_j·∂_j A_i + ½·g_jk·∂_j∂_k A_i",
+        r"Laplace: $c_2 = A_j\partial_j A_i + \frac12 g_{jk}\partial_j\partial_k A_i$",
+    ),
+    (
+        "formal-second-term/mdl",
+        "mdl",
+        "A_i, A_j*A_i_j",
+        "MDL: c₂ = A_j·∂_j A_i",
+        r"MDL: $c_2 = A_j\partial_j A_i$",
+    ),
+    (
+        "formal-second-term/bias-corrected",
+        "bias_corrected",
+        "A_i, A_j*a_k*g_ik_j/2",
+        "Bias-corrected: c₂ = ½·T_ijk·a^j·a^k, which is ½·A_j·a^k·∂_j g_ik",
+        r"Bias-corrected: $c_2 = \frac12 T_{ijk}a^ja^k = \frac12 A_j a^k\partial_j g_{ik}$",
+    ),
+]
 
 
 def job() -> Job:

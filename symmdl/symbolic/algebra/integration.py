@@ -17,6 +17,8 @@ from symmdl.symbolic.algebra.inversion import roots
 from symmdl.symbolic.algebra.samples import Samples
 from symmdl.symbolic.algebra.simplify import simplify, split_logarithms
 
+_MAX_STEPS = 8
+
 
 @dataclass(frozen=True)
 class Product:
@@ -61,13 +63,13 @@ class Product:
         return Product.of(parts, self.exponent.xreplace(values), samples)
 
     def expression(self) -> Expr:
-        """Return the product, with Γ(z + n)/Γ(z) multiplied out."""
+        """Return the product, with Γ(z + n)/Γ(z) multiplied out for a small n."""
         gammas = [base for base in self.powers if isinstance(base, sp.gamma)]
         parts = [sp.exp(self.exponent)]
         for base, power in self.powers.items():
             if base in gammas:
                 gaps = (tidy(base.args[0] - other.args[0]) for other in gammas)
-                steps = max(gap for gap in gaps if gap.is_Integer)
+                steps = max(gap for gap in gaps if gap.is_Integer and gap <= _MAX_STEPS)
                 start = sp.expand(base.args[0] - steps)
                 parts += [(start + step) ** power for step in range(steps)]
                 base = sp.gamma(start)

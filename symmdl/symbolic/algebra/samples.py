@@ -87,7 +87,7 @@ class Samples:
                     except Undecided:
                         values.append(NAN)
             self.columns[expression] = values
-        return self.columns[expression][: self.count]
+        return list(self.columns[expression][: self.count])
 
     def sign(self, expression: Expr) -> int:
         """Return 1 or -1 if the expression keeps that sign wherever it is not zero, else 0."""

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from typing import Any
 
 import sympy as sp
 
@@ -37,7 +38,7 @@ def _split(node: Expr, samples: Samples) -> Expr:
         return logarithm(node.args[0], samples)
     if isinstance(node, sp.exp):
         return exponential(node.args[0])
-    if isinstance(node, sp.Abs) and (sign := samples.sign(node.args[0])):
+    if node.func is sp.Abs and (sign := samples.sign(node.args[0])):
         return sign * node.args[0]
     if node.is_Pow and not node.exp.is_Integer and not node.base.is_Atom:
         parts = positive_factors(node.base, samples)
@@ -67,7 +68,8 @@ def _irreducible(product: Expr, samples: Samples) -> Iterator[tuple[Expr, Expr]]
         if base.is_Add:
             base = tidy(base)
         if base.is_Rational and abs(base.p) < 10**6 and base.q < 10**6:
-            yield from ((sp.Integer(p), n * power) for p, n in sp.factorrat(base).items())
+            primes: Any = sp.factorrat(base)
+            yield from ((sp.Integer(p), n * power) for p, n in primes.items())
         elif factors(base) == [(base, 1)]:
             yield base, power
         else:
@@ -150,15 +152,14 @@ def _summed(expression: Expr, is_outer: Callable[[Expr], bool]) -> Expr:
 
 
 def polished(node: Expr, samples: Samples) -> Expr:
-    """Turn factors so that they are positive, and join the powers and logarithms that were split."""
+    """Turn factors to be positive, and join the powers and logarithms that were split."""
     if node.is_Atom or isinstance(node, sp.Integral | sp.Sum):
         return node
-    if (
-        node.has(sp.sin)
-        and (other := node.replace(sp.sin, lambda t: sp.tan(t) * sp.cos(t))) != node
-    ):
-        if length(other) < length(node):
-            return other
+    with_tangents = (
+        node.replace(sp.sin, lambda t: sp.tan(t) * sp.cos(t)) if node.has(sp.sin) else node
+    )
+    if length(with_tangents) < length(node):
+        return with_tangents
     if isinstance(node, sp.exp):
         return sp.exp(min(node.args[0], tidy(node.args[0]), key=length))
     if node.is_Add:

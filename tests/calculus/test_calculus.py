@@ -1,0 +1,65 @@
+import random
+
+import pytest
+import sympy as sp
+
+from symmdl.calculus import gamma
+from symmdl.calculus.balls import arb, precision
+from symmdl.calculus.digits import Number, known
+from symmdl.calculus.program import evaluate
+from symmdl.calculus.rational import is_zero
+from symmdl.core.errors import Undecided
+from symmdl.core.formula import parse
+
+
+@pytest.mark.parametrize(
+    ("formula", "value"),
+    [
+        ("Integral(exp(x - x^2), (x, -oo, oo))", "sqrt(pi)*exp(1/4)"),
+        ("Integral(exp(-(x - 10^6)^2*10^6), (x, -oo, oo))", "sqrt(pi)/1000"),
+        ("Integral(exp(-900*(x - 2)^2) + exp(-900*(x + 3)^2), (x, -oo, oo))", "sqrt(pi)/15"),
+        ("Integral(x^(-0.99)*(1 - x)^(-0.5), (x, 0, 1))", "beta(0.01, 0.5)"),
+        ("Integral(exp(-abs(x - 1)), (x, -oo, oo))", "2"),
+        ("Integral(1/(1 + x^2), (x, -oo, oo))", "pi"),
+        ("Integral(sqrt(1 - x - y), (y, 0, 1 - x), (x, 0, 1))", "4/15"),
+        ("Sum(1/k^2, (k, 1, oo))", "pi^2/6"),
+        ("Sum(exp(k*log(10^6) - 10^6)/factorial(k), (k, 0, oo))", "1"),
+        ("Sum(k^2, (k, 1, 10^9))", "10^9*(10^9 + 1)*(2*10^9 + 1)/6"),
+        ("Sum(2^(-abs(k)), (k, -oo, oo))", "3"),
+    ],
+)
+def test_integrals_and_sums_hold_their_values(formula, value):
+    found, wanted = evaluate([parse(formula), parse(value)], 110)
+    assert found.overlaps(wanted)
+    assert found.rel_accuracy_bits() > 70
+
+
+@pytest.mark.parametrize("formula", ["Integral(1/x, (x, 1, oo))", "Sum(1/k, (k, 1, oo))"])
+def test_a_divergent_total_gives_no_number(formula):
+    with pytest.raises(Undecided):
+        evaluate([parse(formula)], 80)
+
+
+def test_the_gamma_tables_hold_the_true_values():
+    rng = random.Random(1)
+    with precision(150):
+        for _ in range(3000):
+            x = arb(rng.choice([0.01, 1, 300]) * (1 + rng.random()))
+            assert gamma.log_gamma(x).overlaps(x.lgamma())
+            assert gamma.polygamma(0, x).overlaps(x.digamma())
+        found = gamma.polygamma(1, x)
+        assert found.overlaps(arb(2).zeta(x))
+        assert found.rel_accuracy_bits() > 110
+
+
+def test_only_known_digits_are_printed():
+    assert Number.of(arb("1234.5678 +/- 0.02"), 30).text == "1234.6"
+    assert str(Number.of(arb("0 +/- 1e-20"), 30)).startswith("0 ± 1.")
+    assert known(arb("0.9 +/- 1.1"), 30) is None
+
+
+def test_the_normal_form_proves_true_identities_only():
+    assert is_zero(parse("cosh(t)^2 - sinh(t)^2 - sin(t)^2 - cos(t)^2"))
+    assert is_zero(parse("(sqrt(1 + t) + 1)*(sqrt(1 + t) - 1) - t"))
+    assert not is_zero(parse("(t^2)^(1/2) - t"))
+    assert not is_zero(parse("exp(2*t) - exp(t)^2") + sp.Rational(1, 10**40))

@@ -1,0 +1,111 @@
+"""The built-in claims get their verdicts, and a slightly wrong formula changes them."""
+
+import pytest
+import sympy as sp
+
+import symmdl
+from symmdl.claims import runner
+from symmdl.claims.estimators import examples, quantisation
+from symmdl.claims.model import Check, Finding, Job, Statement, Verdict
+from symmdl.numeric import certified, two_part
+from symmdl.symbolic import risk
+from symmdl.symbolic.geometry import Geometry
+
+SLIGHTLY = 1 + sp.Rational(1, 10**9)
+
+
+def test_every_claim_has_its_expected_verdict():
+    found = symmdl.verify("estimators", "risk")
+    assert [claim.id for claim in found.claims if not claim.as_expected] == []
+    assert found["lemma-1/gamma"].verdict == "inapplicable"
+    assert "order 2.000" in found["lemma-1/beta"].evidence
+    assert "not sharp" in found["lemma-1/beta"].evidence
+    errata = [claim for claim in found.claims if claim.id.startswith("erratum")]
+    assert [claim.verdict for claim in errata] == ["refuted"] * 8
+
+
+def test_a_users_family_may_break_the_assumptions(tmp_path):
+    path = tmp_path / "wald.toml"
+    path.write_text(
+        'density = (
+            "exp(-(x - m)^2/(2*m^2*x))/sqrt(2*pi*x^3)"
+        )\nsupport = "(0, oo)"\n[parameters]\nm = "(0, oo)"\n'
+    )
+    found = symmdl.verify(family=path)
+    assert found.passed
+    assert [found[f"lemma-{k}/wald"].verdict for k in (1, 2, 3)] == [
+        "inapplicable",
+        "inapplicable",
+        "supported",
+    ]
+
+
+def test_a_wrong_expectation_fails(tmp_path):
+    path = tmp_path / "counts.toml"
+    path.write_text(
+        'psi = "exp(t)"\n[parameters]\nt = "(-oo, oo)"\n[verify]\nfailing_assumptions = [2]\n'
+    )
+    assert not symmdl.verify("assumption-2", family=path).passed
+
+
+def scaled(value):
+    if isinstance(value, dict):
+        return {key: item * SLIGHTLY for key, item in value.items()}
+    return (
+        tuple(item * SLIGHTLY for item in value) if isinstance(value, tuple) else value * SLIGHTLY
+    )
+
+
+@pytest.mark.parametrize(
+    ("quantity", "claims"),
+    [
+        ("eta", ["mean"]),
+        ("fisher", ["fisher", "inverse-fisher"]),
+        ("skewness", ["skewness", "log-volume"]),
+        ("mean_shift", ["lemma-1", "lemma-2", "lemma-3", "closed-forms", "any-coordinate"]),
+    ],
+)
+def test_an_error_of_one_part_in_a_billion_is_caught(monkeypatch, quantity, claims):
+    right = getattr(Geometry, quantity).func
+    monkeypatch.setattr(Geometry, quantity, property(lambda geometry: scaled(right(geometry))))
+    found = symmdl.verify(*(f"{claim}/geometric" for claim in claims))
+    assert [claim.verdict for claim in found.claims] == ["refuted"] * len(claims)
+
+
+def test_a_wrong_example_is_refuted():
+    assert (
+        examples.compared("exponential", examples.mdl_theta, "-(N - 1.000000001)/(N*xbar)").verdict
+        == "refuted"
+    )
+
+
+def test_a_wrong_risk_term_is_refuted(monkeypatch):
+    right = risk._gain
+    monkeypatch.setattr(
+        risk, "_gain", lambda t, shift, divergence: right(t, shift, divergence + divergence)
+    )
+    found = symmdl.verify("risk-terms", "risk-expansion/exponential")
+    assert [claim.verdict for claim in found.claims] == ["refuted"] * 2
+
+
+def test_a_wrong_cell_side_is_refuted(monkeypatch):
+    def coarse(family, size, stretch):
+        return two_part.two_part_code(family, size, 1.25 * stretch)
+
+    monkeypatch.setattr(quantisation, "two_part_code", coarse)
+    found = symmdl.verify(*(f"two-part-{part}/bernoulli" for part in ("side", "points", "loss")))
+    assert [claim.verdict for claim in found.claims] == ["refuted"] * 3
+
+
+def test_a_shifted_enclosure_is_refuted(monkeypatch):
+    right = certified.certify
+    monkeypatch.setattr(certified, "certify", lambda *arguments: right(*arguments) + 1e-9)
+    assert symmdl.verify("enclosures/poisson").claims[0].verdict == "refuted"
+
+
+def test_a_check_that_breaks_is_undecided_and_hides_nothing():
+    checks = [
+        Check(Statement("broken", "", ""), lambda: [][0]),
+        Check(Statement("sound", "", ""), lambda: Finding(Verdict.PROVED, "")),
+    ]
+    assert [claim.verdict for claim in runner.run([Job(checks)], 60)] == ["undecided", "proved"]

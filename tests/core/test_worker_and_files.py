@@ -1,0 +1,25 @@
+import os
+import time
+
+import pytest
+
+from symmdl.core.errors import InputError, TimeLimit, Undecided
+from symmdl.core.files import write_atomically
+from symmdl.core.worker import each_within, within
+
+
+def test_a_step_that_never_ends_is_stopped():
+    with pytest.raises(TimeLimit):
+        within(0.1, lambda: time.sleep(600))
+
+
+def test_one_failure_hides_no_other_result():
+    outcomes = dict(each_within(60, [lambda: 1 / 0, lambda: os._exit(1), lambda: "done"]))
+    assert [type(outcomes[i]) for i in range(3)] == [ZeroDivisionError, Undecided, str]
+
+
+def test_a_failed_write_leaves_no_file_behind(tmp_path):
+    (tmp_path / "taken").mkdir()
+    with pytest.raises(InputError, match="cannot write"):
+        write_atomically(tmp_path / "taken", "text")
+    assert [path.name for path in tmp_path.iterdir()] == ["taken"]
