@@ -15,7 +15,7 @@ FOLDER = Path(__file__).with_suffix("")
 CODE = {"sections": 100, "section_size": 512, "snr": 15, "allocation": "exponential"}
 DECODERS = {
     "threshold": {"decoder": "threshold", "rate": [0.7, 0.85, 0.95, 1.1]},
-    "threshold, erasures guessed": {
+    "threshold, guessing": {
         "decoder": "threshold",
         "erasures": "guess",
         "rate": [0.85, 1.0, 1.1, 1.2],

@@ -72,7 +72,7 @@ def beats_threshold(request: Request, decoders: tuple[str, str] = ("amp", "thres
 def follows_evolution(request: Request, dictionary: str) -> Finding:
     """State evolution is for independent entries. Orthogonal rows may run a little ahead of it."""
     if request.thorough:
-        design, frames = at_rate(1024, 512, 1.2), 200
+        design, frames = at_rate(4096, 128, 1.2), 200
     else:
         design, frames = at_rate(2048, 16 if dictionary == "gaussian" else 128, 1.1), 64
     predicted = evolution.evolve(design, 14).tau2[1:]

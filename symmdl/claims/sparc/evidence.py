@@ -37,7 +37,7 @@ def below(first: Interval, second: Interval) -> bool | None:
 def judged(tests: Iterable[bool | None], evidence: str, *figures: Figure) -> Finding:
     tests = list(tests)
     holds = False if False in tests else None if None in tests else True
-    remedy = "; the intervals are too wide to decide, so use --thorough" * (holds is None)
+    remedy = "; too few frames to decide, and --thorough runs the most" * (holds is None)
     found = finding(holds, f"{evidence}; false-alarm rate {FALSE_ALARM:g}{remedy}")
     return Finding(found.verdict, found.evidence, figures=figures)
 
