@@ -17,6 +17,7 @@ from symmdl.api.complexity_sources import (
     checked_size,
     checked_unit,
     classified,
+    small_products,
     source_of,
 )
 from symmdl.calculus.balls import Ball, arb, bits_for, precision
@@ -35,6 +36,7 @@ _MAX_FRACTION_WORK = 2e9
 _MAX_FRACTION_DIGITS = 1e5
 
 
+@small_products()
 def complexity(
     model: ModelLike,
     which: Any = None,

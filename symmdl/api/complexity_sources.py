@@ -1,6 +1,7 @@
 """The models that `complexity` and `regret` take, and the arguments that they share."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ from symmdl.coding.models import Model, define_model, read_model
 from symmdl.coding.tree_codes import TreeSource
 from symmdl.coding.trees import ContextTree
 from symmdl.core.errors import InputError
+from symmdl.sparc.runs.process import one_blas_thread, recycle_memory
 
 ModelLike = str | Path | ContextTree | Model | Mapping[str, Any]
 
@@ -26,6 +28,14 @@ _TAKES = {
     "model": {"sequences", "geometry", "at"},
     "family": {"within"},
 }
+
+
+@contextmanager
+def small_products() -> Iterator[None]:
+    """Suit the process to many small matrix products, on which threads only wait for each other."""
+    recycle_memory()
+    with one_blas_thread():
+        yield
 
 
 def classified(model: ModelLike, which: Any, **given: object) -> tuple[str, Any]:

@@ -13,6 +13,7 @@ from symmdl.api.complexity_sources import (
     checked_size,
     checked_unit,
     classified,
+    small_products,
     source_of,
 )
 from symmdl.coding import geometry, tree_bundle
@@ -29,6 +30,7 @@ MAX_INTEGRATED = 10**9
 _NML_SECONDS = 10
 
 
+@small_products()
 def regret(
     model: ModelLike,
     which: Any = None,
@@ -71,7 +73,7 @@ def regret(
         partial(_searched, source, seconds) if search else partial(source.worst, time_limit=seconds)
     )
     try:
-        return Regret(words, source, scale, {size: compute(size)}, compute)
+        return Regret(words, source, scale, {size: compute(size)}, small_products()(compute))
     except TooCostly as error:
         raise TooCostly(
             f"{error}. (S1) gives {scale.estimate(limit)} {unit}. "
@@ -128,7 +130,9 @@ def _lengths(
             name, n, min(seconds, _NML_SECONDS) if seconds == DEFAULT_SECONDS else seconds
         )
         try:
-            lengths[name] = code.length_of(counts)
+            if np.isinf((length := code.length_of(counts)).value):
+                raise Undecided("this sequence is not one of those that count")
+            lengths[name] = length
             if counts.sum() < n and source.tree.alphabet_size <= 64:
                 laws[name] = code.next_after(counts)
         except (TooCostly, Undecided) as error:

@@ -122,7 +122,7 @@ def posterior_factor(
         finer = dirichlet.gauss_log_mean(integrand, alphas[pending], order)
         change = np.abs(finer - values[pending])
         # Two rules can agree by chance, so the change before this one also counts.
-        errors[pending] = np.maximum(change, changes[pending] / 30) + 2e-15 * (1 + np.abs(finer))
+        errors[pending] = np.maximum(change, changes[pending] / 10) + 2e-15 * (1 + np.abs(finer))
         values[pending], changes[pending] = finer, change
         if not len(pending := pending[errors[pending] > tolerance]):
             break

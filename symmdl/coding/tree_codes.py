@@ -145,8 +145,8 @@ class TreeSource(Source):
         """The counts of one turn of each loop."""
         shape = self.tree.successor.shape
         turns = np.zeros((shape[1], *shape), np.int64)
-        for turn, edge in zip(turns, loops(self.tree), strict=True):
-            turn[edge] = 1
+        for state, x in loops(self.tree):
+            turns[x, state, x] = 1
         return turns
 
     def _moves(self, n: int) -> Array:

@@ -1,5 +1,6 @@
 import pytest
 
+from symmdl.api.complexity_sources import small_products
 from symmdl.claims.minimax import codes, examples, trees
 from symmdl.claims.model import Request, Verdict
 from symmdl.claims.topics import minimax
@@ -9,6 +10,12 @@ from symmdl.coding.trees import ContextTree
 from symmdl.coding.values import Estimate
 
 CHECKS = [check for job in minimax.jobs(Request()) for check in job.checks]
+
+
+@pytest.fixture(autouse=True)
+def one_thread():
+    with small_products():
+        yield
 
 
 @pytest.mark.parametrize("check", CHECKS, ids=lambda check: check.statement.id)

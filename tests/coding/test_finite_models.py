@@ -8,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import integrate
 
+from symmdl.api.complexity_sources import small_products
 from symmdl.coding import geometry, multinomial
 from symmdl.coding.model_codes import ModelSource
 from symmdl.coding.model_fit import fit
@@ -22,6 +23,12 @@ CIRCLE = define_model(
 )
 SINGULAR = define_model(["1 - t", "t*(1 - t)", "t^2"], {"t": "[0, 1]"})
 seeded = settings(derandomize=True, deadline=None, database=None)
+
+
+@pytest.fixture(autouse=True)
+def one_thread():
+    with small_products():
+        yield
 
 
 def generated(seed):

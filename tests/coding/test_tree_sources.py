@@ -8,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import integrate
 
+from symmdl.api.complexity_sources import small_products
 from symmdl.coding import markov_nml, markov_types, sources, tree_bundle, tree_worst
 from symmdl.coding.tree_codes import TreeSource
 from symmdl.coding.trees import ContextTree, all_trees
@@ -18,6 +19,12 @@ CHAIN, TREE = ContextTree.markov(1), ContextTree.parse("1,00,010,011")
 BINARY = [tree for splits in range(1, 8) for tree in all_trees(splits)]
 WIDER = [*all_trees(1, 3), *all_trees(2, 3), *all_trees(3, 3), *all_trees(1, 4)]
 seeded = settings(derandomize=True, deadline=None, database=None)
+
+
+@pytest.fixture(autouse=True)
+def one_thread():
+    with small_products():
+        yield
 
 
 def counted(tree, sequence):

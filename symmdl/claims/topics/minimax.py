@@ -24,5 +24,9 @@ def jobs(request: Request) -> list[Job]:
 
 def _run(module: str, check: tuple, thorough: bool) -> Finding:
     """Import the numerical code only in the process that runs the check."""
+    from symmdl.sparc.runs.process import one_blas_thread, recycle_memory
+
     name, *arguments = check
-    return getattr(import_module(f"symmdl.claims.minimax.{module}"), name)(*arguments, thorough)
+    recycle_memory()
+    with one_blas_thread():
+        return getattr(import_module(f"symmdl.claims.minimax.{module}"), name)(*arguments, thorough)
