@@ -12,7 +12,7 @@ from symmdl.coding.models import Model, define_model, read_model
 from symmdl.coding.tree_codes import TreeSource
 from symmdl.coding.trees import ContextTree
 from symmdl.core.errors import InputError
-from symmdl.sparc.runs.process import one_blas_thread, recycle_memory
+from symmdl.core.native import one_blas_thread, recycle_memory
 
 ModelLike = str | Path | ContextTree | Model | Mapping[str, Any]
 

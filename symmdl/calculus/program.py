@@ -232,7 +232,7 @@ def _summation(terms: list[Expr], over: Range, outer: list[Expr]) -> Callable[..
 def _integration(terms: list[Expr], over: Range, outer: list[Expr]) -> Callable[..., list[Ball]]:
     variable = sp.Dummy("x", real=True)
     terms = [term.xreplace({over.symbol: variable}) for term in terms]
-    cuts = [over.low, *_kinks(terms, Range(variable, over.low, over.high)), over.high]
+    cuts = [over.low, *kinks(terms, Range(variable, over.low, over.high)), over.high]
     pieces = []
     for low, high in pairwise(cuts):
         chart = Chart((Range(variable, low, high),))
@@ -246,7 +246,7 @@ def _integration(terms: list[Expr], over: Range, outer: list[Expr]) -> Callable[
     return integration
 
 
-def _kinks(terms: list[Expr], over: Range) -> list[Expr]:
+def kinks(terms: list[Expr], over: Range) -> list[Expr]:
     """Return the points inside a range where the linear argument of an |·| changes sign."""
     points = set()
     nodes: set[Expr] = sp.Tuple(*terms).atoms(sp.Abs)

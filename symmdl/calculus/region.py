@@ -112,6 +112,7 @@ class Chart:
         self.region = region
         self.coordinates = [sp.Dummy(f"u_{r.symbol}", real=True) for r in region]
         self._map: dict[Expr, Expr] = {}
+        self._pulled: dict[Expr, Expr] = {}
         self._exponentials: dict[Expr, Expr] = {}
         slopes = []
         for r, u in zip(region, self.coordinates, strict=True):
@@ -158,7 +159,15 @@ class Chart:
         if isinstance(expression, sp.Integral | sp.Sum):
             free = expression.free_symbols
             return expression.xreplace({k: v for k, v in self._map.items() if k in free})
-        pulled = expression.func(*map(self.pull, expression.args))
+        if expression not in self._pulled:
+            self._pulled[expression] = self._rebuilt(expression)
+        return self._pulled[expression]
+
+    def _rebuilt(self, expression: Expr) -> Expr:
+        arguments = map(self.pull, expression.args)
+        if expression.is_Function:  # Evaluating it would only ask slow questions about signs.
+            return expression.func(*arguments, evaluate=False)
+        pulled = expression.func(*arguments)
         shifted = (self._map[s] for s in expression.free_symbols & self._map.keys())
         if pulled.is_Add and not all(v.is_Atom for v in shifted) and _is_rational(pulled):
             return tidy(pulled)

@@ -9,12 +9,13 @@ import sympy as sp
 from symmdl.calculus.balls import Ball, bits_for, precision
 from symmdl.calculus.program import evaluate
 from symmdl.claims.model import Check, Finding, Job, Request, Statement
+from symmdl.core.files import read_toml
 from symmdl.core.formula import Expr
 from symmdl.numeric.estimates import SOLVERS, Solution
 from symmdl.numeric.likelihood import Likelihood
 from symmdl.numeric.orders import Measurement, measure, worst
 from symmdl.numeric.point_series import values_at
-from symmdl.symbolic.definition import Checks, catalogue, read_definition
+from symmdl.symbolic.definition import Checks, FamilyFile, catalogue, read_definition
 from symmdl.symbolic.family import Family, analyse
 
 # The last is large enough to expose a 1/N coefficient that is wrong by 10⁻⁹.
@@ -54,7 +55,8 @@ class Study:
     def solution(self, estimator: str, size: int, digits: int = 0) -> Solution:
         """Return an estimate, precise enough to show the first digits of a 1/N² term."""
         if (estimator, size) not in self._solutions:
-            bits = bits_for(max(digits, 2 * len(str(size)) + 4))
+            spare = 4 if self.family.dimension <= 3 else 2
+            bits = bits_for(max(digits, 2 * len(str(size)) + spare))
             self._solutions[estimator, size] = SOLVERS[estimator](self.likelihood, size, bits)
         return self._solutions[estimator, size]
 
@@ -96,14 +98,21 @@ def judged(components: Sequence[Sequence[Ball | None]], bound: Expr) -> Measurem
 FamilyCheck = tuple[Statement, Callable[[Study], Finding]]
 
 
-def family_jobs(request: Request, checks: Sequence[FamilyCheck]) -> Iterator[Job]:
+def family_jobs(
+    request: Request, checks: Callable[[Family | str], Sequence[FamilyCheck]]
+) -> Iterator[Job]:
     """Yield a job for each family: the user's, or else the catalogue's."""
-    for source in request.families or catalogue():
+    files = catalogue()
+    from_catalogue("exponential")  # SymPy imports much on first use; forked workers then need not.
+    for source in request.families or files:
         study = Study(source, request.mean)
         size = (
-            len(read_definition(catalogue()[source]).parameters) if isinstance(source, str) else 1
+            len(read_toml(files[source], FamilyFile).parameters) if isinstance(source, str) else 1
         )
         yield Job(
-            [Check(replace(s, id=f"{s.id}/{source}"), partial(run, study)) for s, run in checks],
-            cost=0.2 * size**2,
+            [
+                Check(replace(s, id=f"{s.id}/{source}"), partial(run, study))
+                for s, run in checks(source)
+            ],
+            cost=0.4 * size**2,
         )

@@ -34,7 +34,7 @@ def verify(
     listing
         List the claims without checking them.
     thorough
-        Use the full sizes in simulations.
+        Use the full sizes in simulations, and every family for every check.
     seed
         The seed of simulations.
     workers

@@ -13,7 +13,7 @@ import numpy as np
 import sympy as sp
 from scipy import special
 
-from symmdl.calculus.program import _kinks
+from symmdl.calculus.program import kinks
 from symmdl.calculus.region import Chart, Range
 from symmdl.coding.lattice import expanded
 from symmdl.coding.model_priors import legendre
@@ -66,7 +66,7 @@ class _Piece:
 
 def _pieces(family: Family) -> list[_Piece]:
     (over,) = family.definition.support
-    ends = [over.low, *_kinks([family.carrier, *family.statistics], over), over.high]
+    ends = [over.low, *kinks([family.carrier, *family.statistics], over), over.high]
     pieces = []
     for low, high in pairwise(ends):
         part = Range(over.symbol, low, high)

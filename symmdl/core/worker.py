@@ -33,7 +33,7 @@ def each_within(
 ) -> Iterator[tuple[int, Result | Exception]]:
     """Yield (index, result or exception) as tasks finish; each has its own process and limit."""
     context = _context()
-    workers = workers or _cores()
+    workers = workers or cores()
     waiting = list(enumerate(tasks))[::-1]
     running: dict[Any, tuple[int, Any, float]] = {}
     try:
@@ -71,12 +71,13 @@ def _context() -> Any:
     return get_context("loky")
 
 
-def _cores() -> int:
+def cores() -> int:
     return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 
 def _serve(task: Callable[[], object], sender: Connection, seconds: float) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    gc.set_threshold(50_000)
     gc.freeze()  # Collecting the parent's objects would copy every page that they lie on.
     if sys.platform != "win32" and threading.current_thread() is threading.main_thread():
         # The default action of an alarm ends a worker whose parent was itself killed.

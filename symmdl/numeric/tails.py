@@ -8,7 +8,7 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import combinations, pairwise, product
 
 from symmdl.calculus.balls import NAN, Ball, Point, arb, finite, magnitude, precision
@@ -60,6 +60,7 @@ class Tails:
         self.kernel, self.mean, self.centre = kernel, mean, centre
         self.program = kernel.program([kernel.log_likelihood, kernel.log_prior, *extras])
         self.count = len(extras)
+        self.integrability = cache(self._integrability)
         self._probes: dict[tuple[_Ray, float], Probe] = {}
 
     @cached_property
@@ -77,7 +78,7 @@ class Tails:
         rays = [_Ray(origin, direction) for direction in axes + slanted]
         return rays + [_Ray(corner, direction) for corner in corners for direction in from_corners]
 
-    def integrability(self, size: int, extra: int | None = None) -> Tail:
+    def _integrability(self, size: int, extra: int | None = None) -> Tail:
         """Say whether the posterior, or its product with one of the extras, is integrable."""
         unknown = False
         with precision(_BITS):

@@ -28,7 +28,7 @@ def draw(figure: Figure, formats: Sequence[str]) -> list[bytes]:
     style = {"font.size": 7 if crowded else 9, "text.parse_math": True, "pdf.fonttype": 42}
     with matplotlib.rc_context(style):  # type: ignore
         size = (8, 1.45 * rows + 0.8) if crowded else (4 + 2.5 * columns, 4.2 * rows)
-        canvas = Canvas(figsize=size, layout=None if crowded else "constrained")
+        canvas = Canvas(figsize=size)
         legends: dict[Any, Any] = {}
         for index, panel in enumerate(figure.panels):
             axes = canvas.add_subplot(rows, columns, index + 1)
@@ -45,7 +45,12 @@ def draw(figure: Figure, formats: Sequence[str]) -> list[bytes]:
                     loc="upper center",
                     bbox_to_anchor=(0.5, -0.17),
                 )
-        if crowded:
+        # Fixed margins, in inches: an automatic layout would draw everything three times.
+        if not crowded:
+            canvas.subplots_adjust(
+                0.85 / size[0], 1.25 / size[1], 0.98, 1 - 0.3 / size[1], 0.27, 0.58
+            )
+        else:
             canvas.subplots_adjust(0.085, 0.4 / size[1], 0.99, 1 - 0.55 / size[1], 0.42, 0.55)
             canvas.legend(legends.values(), legends, loc="upper center", ncols=6, frameon=False)
         return [_saved(canvas, kind) for kind in formats]
@@ -105,7 +110,7 @@ def _panel(axes: Any, panel: Panel, peers: Figure) -> None:
                 )
             )
             if len(peers.panels) > _MANY_PANELS:
-                axis.set_major_locator(LogLocator(numticks=4))
+                axis.set_major_locator(LogLocator(numticks=3))
                 axis.set_minor_locator(NullLocator())
     axes.set_title(_literal(panel.title), fontsize="medium", y=1.0)
     axes.set(xlabel=_literal(panel.x_label), ylabel=_literal(panel.y_label))

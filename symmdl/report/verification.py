@@ -34,7 +34,7 @@ def summary(claims: Sequence[Claim]) -> Document:
 def report(claims: Sequence[Claim], provenance: Mapping[str, object]) -> Document:
     groups = _groups([claim for claim in claims if not claim.statement.correction])
     overview = [
-        (name, _stated(g[0].statement) if _is_uniform(g) else g[0].statement.source, _tally(g))
+        (name, (_stated(g[0].statement), "" if _is_uniform(g) else "; and others"), _tally(g))
         for name, g in groups.items()
     ]
     blocks: list[Block] = [_closing(claims), Paragraph(_MEANINGS)]

@@ -8,7 +8,6 @@ start of a contiguous array, and are not checked.
 import math
 import operator
 from collections.abc import Callable
-from contextlib import suppress
 from typing import Any
 
 import numba
@@ -16,6 +15,8 @@ import numpy as np
 from llvmlite import ir
 from numba.core import cgutils, types
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+from symmdl.core.compiled import compiled
 
 LANES = 8
 # Powers of two below this are raised to it, so that their squares are never subnormal.
@@ -26,20 +27,7 @@ _INTEGERS = ir.VectorType(ir.IntType(32), LANES)
 
 
 def kernel(function: Callable[..., Any]) -> Any:
-    """Compile on first call, with a disk cache if there is anywhere to keep one."""
-    options: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
-    try:
-        compiled: Any = numba.njit(cache=True, **options)(function)
-    except RuntimeError:
-        return numba.njit(**options)(function)
-    save = compiled._cache.save_overload
-
-    def save_if_there_is_room(*arguments: Any) -> None:
-        with suppress(OSError):
-            save(*arguments)
-
-    compiled._cache.save_overload = save_if_there_is_room
-    return compiled
+    return compiled(function, nogil=True, no_cfunc_wrapper=True)
 
 
 def part(function: Callable[..., Any]) -> Any:

@@ -66,7 +66,7 @@ def evidence(family: Family) -> Evidence | None:
         means, conditions = [], list(total.conditions)
         for component in geometry.eta:
             weighted = posterior.times(component.xreplace(parameters), samples)
-            if (moment := integrate(weighted, region, samples)) is None:
+            if (moment := integrate(weighted, total.order, samples)) is None:
                 break
             ratios = ((term / total.terms[0]).expression() for term in moment.terms)
             means.append(simplify(sp.Add(*ratios), samples))

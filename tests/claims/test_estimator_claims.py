@@ -15,7 +15,7 @@ SLIGHTLY = 1 + sp.Rational(1, 10**9)
 
 
 def test_every_claim_has_its_expected_verdict():
-    found = symmdl.verify("estimators", "risk")
+    found = symmdl.verify("estimators", "risk", thorough=True)
     assert [claim.id for claim in found.claims if not claim.as_expected] == []
     assert found["lemma-1/gamma"].verdict == "inapplicable"
     assert "order 2.000" in found["lemma-1/beta"].evidence
@@ -26,11 +26,8 @@ def test_every_claim_has_its_expected_verdict():
 
 def test_a_users_family_may_break_the_assumptions(tmp_path):
     path = tmp_path / "wald.toml"
-    path.write_text(
-        'density = (
-            "exp(-(x - m)^2/(2*m^2*x))/sqrt(2*pi*x^3)"
-        )\nsupport = "(0, oo)"\n[parameters]\nm = "(0, oo)"\n'
-    )
+    density = "exp(-(x - m)^2/(2*m^2*x))/sqrt(2*pi*x^3)"
+    path.write_text(f'density = "{density}"\nsupport = "(0, oo)"\nparameters.m = "(0, oo)"')
     found = symmdl.verify(family=path)
     assert found.passed
     assert [found[f"lemma-{k}/wald"].verdict for k in (1, 2, 3)] == [

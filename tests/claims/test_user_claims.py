@@ -124,11 +124,8 @@ def test_perturbed_expansions_of_generated_integrals(seed):
 def test_a_claim_file_finds_its_family_beside_it(tmp_path):
     (tmp_path / "mine.toml").write_text('psi = "exp(t)"\n[parameters]\nt = "(-oo, oo)"\n')
     path = tmp_path / "claims.toml"
-    path.write_text(
-        '[[claim]]\nid = "a"\nfamily = (
-            "mine.toml"
-        )\nleft = "mdl"\nright = "xbar"\nexpected = "refuted"\n'
-    )
+    fields = {"family": "mine.toml", "left": "mdl", "right": "xbar", "expected": "refuted"}
+    path.write_text("[[claim]]\n" + "".join(f'{k} = "{v}"\n' for k, v in fields.items()))
     assert symmdl.verify(path).passed
 
 

@@ -12,10 +12,10 @@ import pytest
 
 import symmdl
 from symmdl.coding.multinomial import log_complexity, rational_complexity
-from symmdl.coding.selection.compiled import Kernel
 from symmdl.coding.selection.occurrences import sort_contexts
 from symmdl.coding.sources import log_beta, log_jeffreys_integral, posterior_factor
 from symmdl.coding.trees import ContextTree
+from symmdl.core.compiled import Kernel
 from symmdl.core.sequences import read_sequences
 
 

@@ -5,9 +5,9 @@ from itertools import combinations_with_replacement
 
 import sympy as sp
 
-from symmdl.calculus.balls import Ball, bits_for
+from symmdl.calculus.balls import Ball, bits_for, precision
 from symmdl.calculus.derivative import jacobian
-from symmdl.calculus.program import GUARD_BITS, evaluate
+from symmdl.calculus.program import GUARD_BITS, Program, evaluate
 from symmdl.calculus.region import total
 from symmdl.claims.identities import agreement, identity, together
 from symmdl.claims.model import Finding, Statement, Verdict
@@ -37,31 +37,35 @@ def exponential_form(study: Study) -> Finding:
 
 
 @cache
-def _central_moments(family: Family, index: int) -> dict[tuple[int, ...], Ball]:
+def _central_moments(family: Family) -> list[tuple[dict[Expr, Expr], dict[tuple[int, ...], Ball]]]:
     """Return the moments of F about the derived η, by integrating the density as it was typed."""
-    point, axes = points(family.region, 2)[index], range(family.dimension)
-    bits = bits_for(integral_digits(family)) + GUARD_BITS + 12
-    density = sp.sympify(family.definition.density).xreplace(point)
-    centred = [
-        f - eta.xreplace(point)
-        for f, eta in zip(family.statistics, family.geometry.eta, strict=True)
-    ]
+    axes, digits = range(family.dimension), integral_digits(family)
+    centred = [f - eta for f, eta in zip(family.statistics, family.geometry.eta, strict=True)]
     keys = [key for degree in range(4) for key in combinations_with_replacement(axes, degree)]
-    terms = (density * sp.Mul(*(centred[i] for i in key)) for key in keys)
-    return dict(
-        zip(keys, evaluate([total(t, family.definition.support) for t in terms], bits), strict=True)
+    # The density keeps its own normaliser, but outside the integral, where it is computed once.
+    density = sp.sympify(family.definition.density)
+    front, shape = density.as_independent(
+        *(r.symbol for r in family.definition.support), as_Add=False
     )
+    terms = (shape * sp.Mul(*(centred[i] for i in key)) for key in keys)
+    program = Program(
+        [front * total(term, family.definition.support) for term in terms], family.parameters
+    )
+    found = []
+    with precision(bits_for(digits) + GUARD_BITS + 12):
+        for point in points(family.region, 2 if digits > 20 else 1):
+            values = program(Program([point[name] for name in family.parameters], [])([]))
+            found.append((point, dict(zip(keys, values, strict=True))))
+    return found
 
 
 def _moments(family: Family, formulas: dict[tuple[int, ...], Expr]) -> Finding:
     if family.definition.density is None:
         return NO_DENSITY
-    digits, findings = integral_digits(family), []
-    count = 2 if digits > 20 else 1
-    for index, point in enumerate(points(family.region, count)):
-        moments = _central_moments(family, index)
-        derived = evaluate([f.xreplace(point) for f in formulas.values()], bits_for(digits) + 64)
-        how = f"the density integrated at {count} parameter value{'s' * (count > 1)}"
+    digits, cases, findings = integral_digits(family), _central_moments(family), []
+    how = f"the density integrated at {len(cases)} parameter value{'s' * (len(cases) > 1)}"
+    for point, moments in cases:
+        derived = evaluate(list(formulas.values()), bits_for(digits) + 64, point)
         findings.append(agreement([moments[key] for key in formulas], derived, digits, how))
     return together(findings)
 

@@ -83,7 +83,7 @@ def closed_forms(study: Study) -> Finding:
     family, likelihood = study.family, study.likelihood
     if not (found := interior(study)).verdict.holds:
         return expecting(found, declared(study, 1))
-    size, digits = (40, 15) if family.dimension <= 2 else (SIZES[1], 20)
+    size, digits = {1: (40, 15), 2: (1000, 15)}.get(family.dimension, (SIZES[2], 27))
     values = dict(zip(family.xbar, likelihood.mean.exact, strict=True))
     values[family.size] = sp.Integer(size)
     findings, checked = [], []

@@ -328,4 +328,4 @@ def jobs() -> list[Job]:
             Verdict.REFUTED,
         ),
     ]
-    return [Job(one), Job(two)]
+    return [Job(one, cost=2.5), Job(two, cost=1.5)]

@@ -10,11 +10,26 @@ from symmdl.claims.estimators import (
     series,
 )
 from symmdl.claims.model import Job, Request
-from symmdl.claims.study import family_jobs
+from symmdl.claims.study import FamilyCheck, family_jobs
+from symmdl.symbolic.family import Family
+
+# The checks that go beyond the paper cover the rest of the catalogue only when thorough.
+_QUICK = {
+    "bernoulli",
+    "poisson",
+    "geometric",
+    "exponential",
+    "zero_truncated_poisson",
+    "normal",
+    "gamma",
+}
 
 
 def jobs(request: Request) -> list[Job]:
-    parts = (geometry, assumptions, projection, lemmas, series)
-    checks = [check for part in parts for check in part.CHECKS]
+    def checks(source: Family | str) -> list[FamilyCheck]:
+        beyond = request.thorough or isinstance(source, Family) or source in _QUICK
+        parts = [geometry, assumptions, projection, lemmas, *[series] * beyond]
+        return [check for part in parts for check in part.CHECKS]
+
     fixed = [] if request.families else [examples.job(), errata.job(), series.job()]
     return [*family_jobs(request, checks), *fixed]

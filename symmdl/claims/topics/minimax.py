@@ -24,7 +24,7 @@ def jobs(request: Request) -> list[Job]:
 
 def _run(module: str, check: tuple, thorough: bool) -> Finding:
     """Import the numerical code only in the process that runs the check."""
-    from symmdl.sparc.runs.process import one_blas_thread, recycle_memory
+    from symmdl.core.native import one_blas_thread, recycle_memory
 
     name, *arguments = check
     recycle_memory()

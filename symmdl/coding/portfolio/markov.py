@@ -17,8 +17,8 @@ import numpy as np
 
 from symmdl.coding.portfolio import wealth
 from symmdl.coding.portfolio.wealth import GROUPS, Track
-from symmdl.coding.selection.compiled import Kernel, VectorKernel
 from symmdl.coding.values import Array
+from symmdl.core.compiled import Kernel, VectorKernel
 
 _TILE = 128
 

@@ -12,9 +12,9 @@ import numpy as np
 
 from symmdl.coding.portfolio import wealth
 from symmdl.coding.portfolio.wealth import GROUPS, Track
-from symmdl.coding.selection.compiled import VectorKernel
 from symmdl.coding.selection.criteria import log_rising
 from symmdl.coding.values import Array
+from symmdl.core.compiled import VectorKernel
 
 _BLOCK = 1 << 16
 _TILE = 256

@@ -7,11 +7,11 @@ from functools import cached_property
 import numpy as np
 
 from symmdl.coding.multinomial import log_complexity
-from symmdl.coding.selection.compiled import Kernel
 from symmdl.coding.selection.criteria import bic_penalty, log_rising
 from symmdl.coding.selection.weighting import Weighting
 from symmdl.coding.trees import Context, ContextTree
 from symmdl.coding.values import Array, Estimate
+from symmdl.core.compiled import Kernel
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from symmdl.coding.selection.compiled import Kernel
 from symmdl.coding.values import Array
+from symmdl.core.compiled import Kernel
 from symmdl.core.errors import InputError
 from symmdl.core.symbols import Sequences
 

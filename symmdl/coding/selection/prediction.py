@@ -9,11 +9,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from symmdl.coding.selection.compiled import Kernel
 from symmdl.coding.selection.criteria import Prior
 from symmdl.coding.selection.occurrences import scored_symbols, sort_contexts
 from symmdl.coding.trees import ContextTree
 from symmdl.coding.values import Array, require_affordable
+from symmdl.core.compiled import Kernel
 from symmdl.core.errors import InputError
 from symmdl.core.symbols import Sequences
 

@@ -9,11 +9,11 @@ from collections.abc import Collection, Iterator
 
 import numpy as np
 
-from symmdl.coding.selection.compiled import Kernel
 from symmdl.coding.selection.fitted import FittedTree
 from symmdl.coding.selection.weighting import Weighting
 from symmdl.coding.trees import Context
 from symmdl.coding.values import Array
+from symmdl.core.compiled import Kernel
 
 # Gains below this are rounding noise on a tie, and a tie goes to the leaf.
 _TIE = 1e-11

@@ -12,7 +12,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from symmdl.coding.multinomial import log_complexity
-from symmdl.coding.selection.compiled import Kernel
 from symmdl.coding.selection.criteria import (
     TABULATED,
     Charges,
@@ -23,6 +22,7 @@ from symmdl.coding.selection.criteria import (
 )
 from symmdl.coding.selection.occurrences import Occurrences
 from symmdl.coding.values import Array
+from symmdl.core.compiled import Kernel
 
 # What a node on the stack has added up over its children.
 _KT, _ML, _REGRET, _CHILDREN, _WEIGHTED, _BEST = range(6)

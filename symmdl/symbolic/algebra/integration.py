@@ -83,6 +83,8 @@ class Integrated:
 
     terms: list[Product]
     conditions: list[Expr]
+    order: Region = ()
+    """The region in the order that worked, which a like integrand should try first."""
 
 
 def integrate(integrand: Product, region: Region, samples: Samples) -> Integrated | None:
@@ -105,7 +107,7 @@ def _nested(terms: list[Product], region: Region, samples: Samples) -> Integrate
             continue
         if rest := _nested([term for step in done for term in step.terms], outer, samples):
             settled = [c for c in conditions if c not in pending]
-            return Integrated(rest.terms, settled + rest.conditions)
+            return Integrated(rest.terms, settled + rest.conditions, (*rest.order, variable))
     return None
 
 

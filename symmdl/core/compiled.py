@@ -1,8 +1,27 @@
 """Loops that Numba compiles on first use, so that importing them costs nothing."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cached_property
 from typing import Any
+
+
+def compiled(function: Callable[..., Any], **options: Any) -> Any:
+    """Compile on first call, with a disk cache if there is anywhere to keep one."""
+    import numba
+
+    try:
+        kernel: Any = numba.njit(cache=True, error_model="numpy", **options)(function)
+    except RuntimeError:  # neither the package's folder nor the user's cache can be written
+        return numba.njit(error_model="numpy", **options)(function)
+    save = kernel._cache.save_overload
+
+    def save_if_there_is_room(*arguments: Any) -> None:
+        with suppress(OSError):
+            save(*arguments)
+
+    kernel._cache.save_overload = save_if_there_is_room
+    return kernel
 
 
 class Kernel:
@@ -18,13 +37,7 @@ class Kernel:
 
     @cached_property
     def _compiled(self) -> Callable[..., Any]:
-        import numba
-
-        options: Any = {"error_model": "numpy", "fastmath": set(self.fastmath)}
-        try:
-            return numba.njit(cache=True, **options)(self.plain)
-        except RuntimeError:  # neither the package's folder nor the user's cache can be written
-            return numba.njit(**options)(self.plain)
+        return compiled(self.plain, fastmath=set(self.fastmath))
 
 
 class VectorKernel(Kernel):
