@@ -166,7 +166,7 @@ def derive(
     derived = derive_all(model, order if at is None else min(order, 1), chosen, seconds)
     formal: dict[str, str] = dict.fromkeys(("laplace", "mdl"), "its existence could not be decided")
     with suppress(Undecided):
-        formal = within(seconds, partial(_formal, model, mean))
+        formal = _formal(model, mean)
     return Derivation(model, derived, formal, values)
 
 

@@ -14,8 +14,8 @@ from symmdl.calculus.balls import NAN, Ball, arb, ctx
 _series: Any = flint.arb_series
 _polynomial: Any = flint.arb_poly
 
-_CELLS_PER_OCTAVE = 8
-_CALLS_BEFORE_TABLE = 20
+_CELLS_PER_OCTAVE = 16
+_CALLS_BEFORE_TABLE = 12
 _MAX_TABLE_BITS = 400
 _MAX_TABLE_ORDER = 2
 _MAX_CELLS = 20_000
@@ -59,14 +59,14 @@ def _directly(order: int, x: Ball) -> Ball:
 
 
 def _tabulate(centre: Ball) -> tuple[Ball, Ball, list[Any]]:
-    terms = ctx.prec // 4 + 1
+    terms = ctx.prec // 5 + 1
     ctx.cap = max(ctx.cap, terms)
     polynomial = _polynomial(_series([centre, 1], prec=terms).lgamma().coeffs())
-    reach = centre / 16
+    reach = centre / 32
     polynomials = []
     for order in range(_MAX_TABLE_ORDER + 1):
         # Coefficient k is ζ(k, c)/k ≤ (1 + c)/c^k, so the omitted terms fall geometrically.
-        tail = 2 * (1 + centre) * (terms / reach) ** order / arb(16) ** terms
+        tail = 2 * (1 + centre) * (terms / reach) ** order / arb(32) ** terms
         polynomials.append(polynomial + _polynomial([arb(0, tail.abs_upper())]))
         polynomial = polynomial.derivative()
     return centre, reach, polynomials

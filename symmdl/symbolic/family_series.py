@@ -22,7 +22,7 @@ from symmdl.symbolic.geometry import Matrix
 from symmdl.symbolic.series import derivatives_needed
 
 # Once a derivative of g is longer than this, a reader is better served by its name.
-_MAX_LENGTH = 900
+_MAX_LENGTH = 400
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,7 @@ def fisher_table(family: Family, degree: int) -> tuple[Table, Matrix]:
     def slope(value: Expr, axis: int) -> Expr:
         if parameters is not None:
             return tidy(derivative(value, family.xbar[axis]))
-        return tidy(inverse.row(axis).dot(sp.Matrix(geometry.gradient(value))))
+        return tidy(sp.Add(*map(sp.Mul, inverse.row(axis), geometry.gradient(value))))
 
     keys = derivative_keys(size, degree)
     return table | {(i, j, k): slope(table[i, j, k[:-1]], k[-1]) for i, j, k in keys}, inverse

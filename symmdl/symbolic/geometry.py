@@ -7,7 +7,7 @@ from typing import Any
 
 import sympy as sp
 
-from symmdl.calculus.derivative import jacobian
+from symmdl.calculus.derivative import derivative, jacobian
 from symmdl.calculus.rational import inverse_and_determinant, tidy
 from symmdl.core.formula import Expr
 
@@ -43,8 +43,9 @@ class Geometry:
 
     def gradient(self, function: Expr, start: int = 0) -> tuple[Expr, ...]:
         """Return ∂function/∂θ_i for each i from `start` on."""
-        slopes = jacobian([function], self.coordinates)
-        return tuple(map(tidy, slopes * self._jacobian[0][:, start:]))
+        slopes = [derivative(function, name) for name in self.coordinates]
+        columns = self._jacobian[0].T.tolist()[start:]
+        return tuple(tidy(sp.Add(*map(sp.Mul, slopes, column))) for column in columns)
 
     @cached_property
     def eta(self) -> tuple[Expr, ...]:

@@ -72,7 +72,7 @@ def simulate(
 
 def usable_workers(streams: Sequence[Stream], workers: int | None, scheduler: str | None) -> int:
     """Return how many local workers fit. Refuse at once what cannot run."""
-    wanted = pools.cores() if workers is None else whole_number(workers, "workers", 1, 1024)
+    wanted = cores() if workers is None else whole_number(workers, "workers", 1, 1024)
     fitting = min(cost.affordable_workers(stream.experiment) for stream in streams)
     for stream in streams:
         _ = stream.experiment.design.powers  # an allocation can be impossible
