@@ -7,6 +7,7 @@ from typing import Any
 
 from symmdl.api.arguments import whole_number
 from symmdl.api.sparc import options as checked
+from symmdl.core.worker import cores
 from symmdl.report import sparc as report
 from symmdl.report.document import Document
 from symmdl.report.plain import to_csv

@@ -43,7 +43,7 @@ def _central_moments(family: Family) -> list[tuple[dict[Expr, Expr], dict[tuple[
     centred = [f - eta for f, eta in zip(family.statistics, family.geometry.eta, strict=True)]
     keys = [key for degree in range(4) for key in combinations_with_replacement(axes, degree)]
     # The density keeps its own normaliser, but outside the integral, where it is computed once.
-    density = sp.sympify(family.definition.density)
+    density: Expr = family.definition.density
     front, shape = density.as_independent(
         *(r.symbol for r in family.definition.support), as_Add=False
     )
