@@ -24,7 +24,7 @@ def family(
     statistics: Sequence[object] | str | None = None,
     psi: object = None,
     constants: Mapping[Any, object] | None = None,
-    name: str = "family",
+    name: str = "typed",
 ) -> Family:
     """Return the exponential family of a density or of ψ, as text or as a SymPy expression.
 

@@ -13,7 +13,7 @@ from symmdl.calculus.digits import Number, decimal
 from symmdl.calculus.program import Program, evaluate
 from symmdl.claims.identities import apart, together
 from symmdl.claims.model import Check, Finding, Job, Verdict, finding
-from symmdl.claims.remainders import bound_values, formula_remainders
+from symmdl.claims.remainders import bound_values, formula_remainders, may_oscillate
 from symmdl.claims.study import N
 from symmdl.claims.user import UserClaim
 from symmdl.claims.user_series import Terms, leading_scale, term_name
@@ -139,6 +139,8 @@ def _compared(claim: UserClaim) -> Finding:
 
 
 def _measured(claim: UserClaim) -> Finding:
+    if claim.family and may_oscillate(claim.left - claim.right):
+        return finding(None, "a side may oscillate with N; state the claim for each phase apart")
     cases = points(claim.region, 4) if claim.region else [{}]
     return together([_measured_at(claim, case) for case in cases])
 
@@ -187,7 +189,8 @@ def _remainder(claim: UserClaim, likelihood: Likelihood, size: int, bound: Ball)
 def _leading_term(claim: UserClaim, case: dict[Expr, Expr], found: Measurement, last: Ball) -> str:
     """Name the first wrong term, if the measured order is a simple fraction."""
     power = Fraction(found.order or 0).limit_denominator(12)
-    if abs(power - (found.order or 0)) > 1e-4 or found.drift > 1e-2:
+    irregular = found.drift > 1e-2 or may_oscillate(claim.left - claim.right)
+    if abs(power - (found.order or 0)) > 1e-4 or irregular:
         return ""
     scale, digits = (
         (sp.Rational(power), sp.S.Zero),

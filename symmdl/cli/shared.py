@@ -61,7 +61,6 @@ def chosen_family(name: str | None, typed: TypedFamily | None) -> Any:
         parameters=pairs(typed.parameter or (), "--parameter"),
         statistics=typed.statistics,
         constants=pairs(typed.constant or (), "--constant"),
-        name="typed",
     )
 
 

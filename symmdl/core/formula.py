@@ -231,6 +231,8 @@ def _call(name: str, arguments: list[Expr]) -> Expr:
             f"{name} is not a known function; for a product write {name}*(…). "
             f"Functions: {', '.join(sorted([*FUNCTIONS, *_BINDERS], key=str.lower))}"
         )
+    if name == "polygamma" and arguments and not (arguments[0].is_Integer and arguments[0] >= 0):
+        raise InputError("the order of polygamma() must be 0, 1, 2, …")
     # SymPy evaluates these at once, at a cost that grows with the argument.
     at_once = name in _GROWING and all(argument.is_number for argument in arguments)
     sizes = [abs(a) for a in arguments if a.is_Rational and (at_once or name == "polygamma")]

@@ -97,7 +97,7 @@ def define(
     statistics: Sequence[object] | str | None = None,
     psi: object = None,
     constants: Mapping[object, object] | None = None,
-    name: str = "family",
+    name: str,
     description: str = "",
     checks: Checks | None = None,
 ) -> Definition:

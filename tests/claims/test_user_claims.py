@@ -55,6 +55,8 @@ def decided(*arguments, **options):
         (None, FACTORIAL, STIRLING + " + 1e-9/N", "1/N^3", "refuted", "0.08333333333"),
         (None, "Sum(1/k, (k, 1, N))", "log(N) + EulerGamma", "1/N", "supported", "order 1.000"),
         (None, "Sum(log(k), (k, 1, N))", "N*log(N) - N", "1", "refuted", ""),
+        (None, "(-1)^N/N", "1/N", "1/N^2", "refuted", "order 1.000"),
+        (None, "(-1)^N/N", "0", "1/N", "supported", "order 1.000"),
         (None, "(1 + 1/N)^N", "E - E/(2*N)", "1/N^2", "proved", ""),
     ],
 )

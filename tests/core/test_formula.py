@@ -41,6 +41,7 @@ def test_formulas_are_read_as_a_statistician_means_them(text, wanted):
         ("1e999999", "beyond"),
         ("factorial(10^100)", "at most"),
         ("exp(10^100*log(2))", "at most"),
+        ("polygamma(1/2, x)", "order"),
         ("2x", r"product with \*"),
         ("x!", "factorial"),
         ("1/0", "no value"),
