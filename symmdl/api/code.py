@@ -18,7 +18,9 @@ from symmdl.calculus.region import parse_range
 from symmdl.core.data import from_values
 from symmdl.core.errors import InputError, TimeLimit
 from symmdl.core.formula import Expr
-from symmdl.numeric.evidence import closed_log_evidence, log_evidence_at, log_jeffreys_integral
+from symmdl.core.units import checked_unit
+from symmdl.numeric.evidence import closed_log_evidence, log_evidence, log_jeffreys_integral
+from symmdl.numeric.likelihood import Likelihood
 from symmdl.numeric.mean import sample_mean
 from symmdl.report.document import Block, Document, Paragraph, Table, Text
 from symmdl.report.result import Result
@@ -100,13 +102,12 @@ def code(
     """
     model, digits = _restricted(load(family), ranges or {}), checked_digits(digits)
     deadline, bits = time.monotonic() + checked_seconds(time_limit), bits_for(digits + 3)
-    if unit not in _UNITS:
-        raise InputError(f"the unit must be {' or '.join(_UNITS)}, not {unit!r}")
+    nats = _UNITS[checked_unit(unit)]
     found = observations(model, data, column)
     size, notes = len(found.rows), []
     mean = sample_mean(model, found, bits)
     with precision(2 * bits + 2 * size.bit_length() + 64):
-        scale = Program([_UNITS[unit]], [])([])[0]
+        scale = Program([nats], [])([])[0]
         prefixes = _Prefixes(model, found.rows, mean, bits, deadline)
         given = prefixes.first_proper()
         if given is None:
@@ -206,7 +207,7 @@ class _Prefixes:
             )
         else:
             exact = [rational(x) for x in mean]
-        return log_evidence_at(self.family, exact, count, self.bits + count.bit_length())
+        return log_evidence(Likelihood(self.family, exact), count, self.bits + count.bit_length())
 
     def first_proper(self) -> int | None:
         """Return how many observations make the posterior proper, or None if all do not."""

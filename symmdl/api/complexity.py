@@ -15,7 +15,6 @@ from symmdl.api.complexity_sources import (
     ModelLike,
     alphabet,
     checked_size,
-    checked_unit,
     classified,
     small_products,
     source_of,
@@ -27,6 +26,7 @@ from symmdl.coding.jeffreys import as_ball
 from symmdl.coding.model_codes import ModelSource
 from symmdl.coding.values import DEFAULT_SECONDS, TooCostly
 from symmdl.core.errors import InputError, Undecided
+from symmdl.core.units import checked_unit
 from symmdl.core.worker import within as in_time
 from symmdl.report.minimax import Complexity, Scale
 

@@ -100,12 +100,6 @@ def source_of(
     return TreeSource(tree), words
 
 
-def checked_unit(unit: str) -> str:
-    if unit not in ("nats", "bits"):
-        raise InputError(f"the unit must be nats or bits, not {unit!r}")
-    return unit
-
-
 def checked_size(n: object) -> int:
     if n is None:
         raise InputError("give the length of the sequence, n")

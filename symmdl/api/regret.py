@@ -11,7 +11,6 @@ from symmdl.api.arguments import checked_seconds, whole_number
 from symmdl.api.complexity_sources import (
     ModelLike,
     checked_size,
-    checked_unit,
     classified,
     small_products,
     source_of,
@@ -22,6 +21,7 @@ from symmdl.coding.model_codes import ModelSource
 from symmdl.coding.trees import checked_symbols
 from symmdl.coding.values import DEFAULT_SECONDS, Array, Estimate, TooCostly
 from symmdl.core.errors import InputError, Undecided
+from symmdl.core.units import checked_unit
 from symmdl.report.minimax import Scale
 from symmdl.report.minimax_regret import CodeLengths, Regret
 

@@ -144,10 +144,6 @@ def claim(
 
 def read_claims(path: Path) -> list[UserClaim]:
     content = read_toml(path, _ClaimFile)
-    if content.format != 1:
-        raise InputError(
-            f"{path} has format {content.format}, but this release reads only format 1"
-        )
     if not 1 <= len(content.claim) <= MAX_CLAIMS:
         raise InputError(f"{path} must hold from 1 to {MAX_CLAIMS} [[claim]] tables")
     claims: dict[str, UserClaim] = {}

@@ -8,10 +8,10 @@ from typing import Annotated, Any, Literal
 from cyclopts import App, Parameter
 
 import symmdl
-from symmdl.cli.shared import Format, Out, emit
+from symmdl.cli.shared import Format, Out, Unit, emit
 
 File = Annotated[Path, Parameter(allow_leading_hyphen=True)]
-Unit = Annotated[Literal["nats", "bits"], Parameter(help="The unit of logarithms.")]
+
 Plot = Annotated[Path | None, Parameter(help="A file for the picture: .png, .pdf or .svg.")]
 
 

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 from cyclopts import App, Parameter
 
 import symmdl
-from symmdl.cli.shared import Format, Out, TypedFamily, chosen_family, emit, pairs
+from symmdl.cli.shared import Format, Out, TypedFamily, Unit, chosen_family, emit, pairs
 from symmdl.core.errors import InputError
 
 Length = Annotated[
@@ -18,7 +18,7 @@ Letters = Annotated[
     Parameter(name=("-k", "--k"), allow_leading_hyphen=True, help="The number of letters."),
 ]
 Order = Annotated[int | None, Parameter(help="The order of a Markov chain; 1 by default.")]
-Unit = Annotated[Literal["nats", "bits"], Parameter(help="The unit of every logarithm.")]
+
 Sequences = Annotated[
     Literal["all", "inside", "interior"] | None,
     Parameter(help="For a model file: all, or those whose MLE is in the ranges, or strictly so."),

@@ -1,7 +1,7 @@
 """`symmdl risk` and `symmdl code`."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 from cyclopts import App, Parameter
 
@@ -11,6 +11,7 @@ from symmdl.cli.shared import (
     Formula,
     Out,
     TypedFamily,
+    Unit,
     chosen_family,
     emit,
     pairs,
@@ -75,7 +76,7 @@ def code(
     column: str | None = None,
     range: list[str] | None = None,
     sequential: bool = False,
-    unit: Literal["nats", "bits"] = "nats",
+    unit: Unit = "nats",
     digits: int = 15,
     time_limit: float = 120,
     format: Format = "text",
@@ -95,8 +96,6 @@ def code(
         A narrower range for a parameter, such as "lam=(0.1, 10)". Repeat it for each.
     sequential
         Also give the log loss of predicting each observation from those before it.
-    unit
-        The unit of the lengths.
     digits
         Significant digits.
     time_limit

@@ -19,6 +19,7 @@ Format = Annotated[
     Literal["text", "json", "latex", "markdown", "csv"], Parameter(help="What to print.")
 ]
 Out = Annotated[Path | None, Parameter(help="A folder for LaTeX, Markdown, JSON and figures.")]
+Unit = Annotated[Literal["nats", "bits"], Parameter(help="The unit of every logarithm.")]
 Formula = Annotated[str | None, Parameter(allow_leading_hyphen=True)]
 
 

@@ -195,8 +195,6 @@ def read_model(path: str | Path) -> Model:
     path = Path(path)
     fields = read_toml(path, ModelFile)
     try:
-        if fields.format != 1:
-            raise InputError(f"it has format {fields.format}, but this release reads only format 1")
         return define_model(fields.probabilities, fields.parameters, fields.name or path.stem)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None

@@ -30,15 +30,21 @@ def read_text(path: Path, max_bytes: int) -> str:
 
 
 def read_toml(path: Path, schema: type[Schema]) -> Schema:
-    """Return a TOML file validated against `schema`. Decimals arrive as text, so stay exact."""
+    """Return a TOML file validated against `schema`. Decimals arrive as text, so stay exact.
+
+    If the schema has a `format` field, a file of any format but 1 is refused.
+    """
     text = read_text(path, MAX_TOML_BYTES)
     try:
         content = tomllib.loads(text, parse_float=lambda number: str(Decimal(number)))
-        return msgspec.convert(content, schema)
+        fields = msgspec.convert(content, schema)
     except (ValueError, msgspec.ValidationError) as error:
         raise InputError(f"{path}: {error}") from None
     except RecursionError:
         raise InputError(f"{path} is nested too deeply") from None
+    if (version := getattr(fields, "format", 1)) != 1:
+        raise InputError(f"{path} has format {version}, but this release reads only format 1")
+    return fields
 
 
 def write_atomically(path: Path, content: str | bytes) -> None:

@@ -13,7 +13,6 @@ from symmdl.calculus.cubature import expectations
 from symmdl.calculus.program import GUARD_BITS, Program, evaluate
 from symmdl.calculus.region import total
 from symmdl.core.errors import Undecided
-from symmdl.core.formula import Expr
 from symmdl.core.worker import within
 from symmdl.numeric.likelihood import Likelihood
 from symmdl.numeric.posterior import posterior
@@ -70,14 +69,6 @@ def closed_log_evidence(family: Family) -> Callable[[Sequence[Ball], int], Ball]
         return value if all(c > 0 for c in conditions) else arb.pos_inf()
 
     return at
-
-
-def log_evidence_at(family: Family, mean: Sequence[Expr], size: int, bits: int) -> Ball:
-    """Return ln Z exactly if that is possible, and otherwise by quadrature."""
-    if (closed := closed_log_evidence(family)) is None:
-        return log_evidence(Likelihood(family, mean), size, bits)
-    with precision(2 * bits + size.bit_length() + 64):
-        return closed(evaluate(mean, 2 * bits + size.bit_length() + 64), size)
 
 
 @cache

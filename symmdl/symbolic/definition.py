@@ -77,8 +77,6 @@ def locate(family: str | Path, folder: Path = Path()) -> Path:
 
 def read_definition(path: Path) -> Definition:
     fields = read_toml(path, FamilyFile)
-    if fields.format != 1:
-        raise InputError(f"{path} has format {fields.format}, but this release reads only format 1")
     given: dict[str, Any] = msgspec.structs.asdict(fields)
     given["name"] = fields.name or path.stem
     del given["format"]

@@ -6,7 +6,9 @@ import pytest
 import sympy as sp
 
 import symmdl
-from symmdl.numeric.evidence import log_evidence, log_evidence_at
+from symmdl.calculus.balls import precision
+from symmdl.calculus.program import evaluate
+from symmdl.numeric.evidence import closed_log_evidence, log_evidence
 from symmdl.numeric.likelihood import Likelihood
 from symmdl.numeric.two_part import two_part_code
 
@@ -63,7 +65,9 @@ def test_boundary_samples_are_reported():
 def test_quadrature_gives_the_exact_evidence(name):
     family = symmdl.family(name)
     found = log_evidence(Likelihood(family, family.typical_mean), 12, 50)
-    assert found.overlaps(log_evidence_at(family, family.typical_mean, 12, 80))
+    with precision(228):
+        exact = closed_log_evidence(family)(evaluate(family.typical_mean, 228), 12)
+    assert found.overlaps(exact)
     assert found.rad() < 1e-13
 
 
