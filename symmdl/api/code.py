@@ -86,7 +86,7 @@ def code(
     data: str | Path | Iterable[object],
     *,
     column: str | Sequence[str] | None = None,
-    ranges: Mapping[str, str] | None = None,
+    within: Mapping[str, str] | None = None,
     sequential: bool = False,
     unit: str = "nats",
     digits: int = 15,
@@ -94,13 +94,13 @@ def code(
 ) -> CodeLengths:
     """Return the data's length under the Jeffreys code and, where it exists, the two-part code.
 
-    `ranges` narrows some parameters' ranges. `sequential` adds the loss of each prediction. For
+    `within` narrows some parameters' ranges. `sequential` adds the loss of each prediction. For
     continuous data a length is minus the logarithm of a density.
 
     >>> code("bernoulli", [0, 0, 1], unit="bits", digits=5).jeffreys.text
     '4.0000'
     """
-    model, digits = _restricted(load(family), ranges or {}), checked_digits(digits)
+    model, digits = _restricted(load(family), within or {}), checked_digits(digits)
     deadline, bits = time.monotonic() + checked_seconds(time_limit), bits_for(digits + 3)
     nats = _UNITS[checked_unit(unit)]
     found = observations(model, data, column)

@@ -118,7 +118,7 @@ class Portfolio(Result):
                 "minimax_regret": scaled(outcome.markov.minimax),
             }
         if self.with_days:
-            data["daily"] = {
+            data["steps"] = {
                 "dates": outcome.market.labels,
                 "weights": self.weights.tolist(),
                 "log_wealth": self.log_wealths.tolist(),
@@ -135,7 +135,7 @@ class Portfolio(Result):
         return super().render(format)
 
     def files(self) -> dict[str, str | bytes]:
-        return super().files() | {"daily.csv": self.render("csv")}
+        return super().files() | {"steps.csv": self.render("csv")}
 
 
 def portfolio(
@@ -150,7 +150,7 @@ def portfolio(
     method: str = "auto",
     samples: int | None = None,
     seed: int = 0,
-    daily: bool = False,
+    steps: bool = False,
     unit: str = "nats",
     time_limit: float = 120,
 ) -> Portfolio:
@@ -193,7 +193,7 @@ def portfolio(
     minimax = float(log_complexity(days, size))
     used_prior = prior if transition is None else None
     outcome = report.Outcome(market, strategy, used_prior, track, best, bound, minimax, rival, unit)
-    return Portfolio(outcome, daily)
+    return Portfolio(outcome, steps)
 
 
 def _mixture(

@@ -186,7 +186,7 @@ def portfolio(
     method: Literal["auto", "quadrature", "sampling"] = "auto",
     samples: int | None = None,
     seed: int = 0,
-    daily: bool = False,
+    steps: bool = False,
     unit: Unit = "nats",
     time_limit: float = 120,
     format: Format = "text",
@@ -217,7 +217,7 @@ def portfolio(
         How many portfolios to sample: 32,768 by default, and fewer of large Markov ones.
     seed
         The seed for sampling.
-    daily
+    steps
         List every day's weights. CSV always does.
     time_limit
         Refuse work that would take more seconds than this.
@@ -233,7 +233,7 @@ def portfolio(
         method=method,
         samples=samples,
         seed=seed,
-        daily=daily,
+        steps=steps,
         unit=unit,
         time_limit=time_limit,
     )

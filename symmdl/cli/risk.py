@@ -74,7 +74,7 @@ def code(
     /,
     *,
     column: str | None = None,
-    range: list[str] | None = None,
+    within: list[str] | None = None,
     sequential: bool = False,
     unit: Unit = "nats",
     digits: int = 15,
@@ -92,7 +92,7 @@ def code(
         A table of observations, or - for standard input.
     column
         A column's name or number; for several variables, a comma-separated list.
-    range
+    within
         A narrower range for a parameter, such as "lam=(0.1, 10)". Repeat it for each.
     sequential
         Also give the log loss of predicting each observation from those before it.
@@ -101,13 +101,13 @@ def code(
     time_limit
         Seconds for the whole computation.
     """
-    ranges = pairs(range or (), "--range")
+    ranges = pairs(within or (), "--within")
     emit(
         symmdl.code(
             family,
             file,
             column=column,
-            ranges=ranges,
+            within=ranges,
             sequential=sequential,
             unit=unit,
             digits=digits,

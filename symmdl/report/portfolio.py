@@ -150,7 +150,7 @@ def daily(outcome: Outcome) -> Table:
         *(fixed(column, outcome.weight_margin) for column in track.weights[:-1].T.tolist()),
     ]
     header = ("day", f"log wealth ({outcome.unit})", *market.assets)
-    return Table("daily", header, list(zip(*columns, strict=True)))
+    return Table("steps", header, list(zip(*columns, strict=True)))
 
 
 def _figure(outcome: Outcome) -> Figure:

@@ -85,9 +85,9 @@ def test_bits(command):
 )
 def test_prices_against_cash(command, prior, second, wealth):
     for content in ("1\n2\n1\n", "stock,cash\n1,1\n2,1\n1,1\n"):
-        found = command("portfolio", content, "--input", "prices", "--prior", prior, "--daily")
+        found = command("portfolio", content, "--input", "prices", "--prior", prior, "--steps")
         assert found["log_wealth"] == pytest.approx(math.log(wealth), abs=1e-14)
-        assert [day[0] for day in found["daily"]["weights"]] == pytest.approx([1 / 2, second])
+        assert [day[0] for day in found["steps"]["weights"]] == pytest.approx([1 / 2, second])
 
 
 def test_a_price_may_fall_to_zero(command):

@@ -74,7 +74,7 @@ def test_quadrature_gives_the_exact_evidence(name):
 @pytest.mark.parametrize("ranges", [{}, {"p": "(0.1, 0.6)"}])
 def test_the_jeffreys_code_sums_to_one(ranges):
     lengths = [
-        symmdl.code("bernoulli", data, ranges=ranges).jeffreys for data in product((0, 1), repeat=3)
+        symmdl.code("bernoulli", data, within=ranges).jeffreys for data in product((0, 1), repeat=3)
     ]
     assert sum(math.exp(-float(length)) for length in lengths) == pytest.approx(1, abs=1e-12)
 
