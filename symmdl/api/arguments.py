@@ -1,25 +1,71 @@
 """Checks on the arguments that several public functions share."""
 
+import math
+import re
+from collections.abc import Iterable
+from fractions import Fraction
+from typing import Any
+
 from symmdl.core.errors import InputError
-from symmdl.core.formula import as_expression
 
 MAX_DIGITS = 1000
+
+_DECIMAL = re.compile(r"[+-]?(\d{1,40}(\.\d{0,40})?|\.\d{1,40})([eE][+-]?\d{1,3})?", re.ASCII)
+
+
+def _exact(value: object) -> Any:
+    """Return a real number, or NaN. Only a formula such as "10^6" waits for SymPy."""
+    if isinstance(value, bool) or value is None:
+        return math.nan
+    if isinstance(value, int):
+        return value
+    if _DECIMAL.fullmatch(text := str(value).strip()):
+        return Fraction(text)
+    from symmdl.core.formula import as_expression
+
+    number = as_expression(value)
+    if number.is_Rational:
+        return Fraction(int(number.p), int(number.q))
+    return float(number) if number.is_comparable else math.nan
+
+
+def _shown(value: object) -> str:
+    too_long = isinstance(value, int) and value.bit_length() > 200
+    return "so large a number" if too_long else str(value)[:80]
 
 
 def whole_number(value: object, what: str, least: int, most: int) -> int:
     """Return an integer from a number or from text such as "1e12" or "10^6"."""
-    number = as_expression(value)
-    if not number.is_Integer or not least <= number <= most:
+    number = _exact(value)
+    if isinstance(number, float) or number.denominator != 1 or not least <= number <= most:
         limit = most if most < 10**7 else f"{most:.0e}".replace("+", "")
-        raise InputError(f"{what} must be a whole number from {least} to {limit}, not {value}")
+        raise InputError(
+            f"{what} must be a whole number from {least} to {limit}, not {_shown(value)}"
+        )
     return int(number)
+
+
+def real_number(value: object, what: str, least: float = -1e300, most: float = 1e300) -> float:
+    """Return a float from a number or from text such as "4/3"."""
+    number = _exact(value)
+    if not abs(number) < 1e308 or not least <= float(number) <= most:
+        raise InputError(f"{what} must be a number from {least:g} to {most:g}, not {_shown(value)}")
+    return float(number)
+
+
+def one_of(value: object, what: str, choices: Iterable[str]) -> str:
+    if (name := str(value).strip().lower().replace("_", "-")) not in choices:
+        raise InputError(f"{what} must be one of {', '.join(choices)}, not {value!r}")
+    return name
+
+
+def checked_seed(seed: object) -> int:
+    return whole_number(seed, "the seed", 0, 2**63 - 1)
 
 
 def checked_digits(digits: object) -> int:
     return whole_number(digits, "digits", 1, MAX_DIGITS)
 
 
-def checked_seconds(seconds: float) -> float:
-    if not 0 < seconds <= 10**6:
-        raise InputError(f"the time limit must be from 0 to 1e6 seconds, not {seconds}")
-    return seconds
+def checked_seconds(seconds: object) -> float:
+    return real_number(seconds, "the time limit in seconds", 1e-6, 1e6)

@@ -6,9 +6,10 @@ from contextlib import AbstractContextManager
 from typing import Any
 
 import flint
-import sympy as sp
 
-from symmdl.core.formula import Expr
+from symmdl.core.lazy import LazyModule
+
+sp = LazyModule("sympy")
 
 # python-flint's annotations do not describe its arithmetic, so balls are left untyped.
 Ball = Any
@@ -32,13 +33,13 @@ def precision(bits: int) -> AbstractContextManager[None]:
     return ctx.workprec(bits)
 
 
-def ball(number: Expr) -> Ball:
+def ball(number: Any) -> Ball:
     """Return the ball of a SymPy rational."""
     return arb(flint.fmpq(int(number.p), int(number.q)))
 
 
-def rational(value: Ball) -> Expr:
-    """Return a ball's midpoint exactly."""
+def rational(value: Ball) -> Any:
+    """Return a ball's midpoint exactly, as a SymPy rational."""
     mantissa, exponent = value.mid().man_exp()
     return sp.Integer(int(mantissa)) * sp.Integer(2) ** int(exponent)
 

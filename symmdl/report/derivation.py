@@ -8,7 +8,7 @@ import sympy as sp
 
 from symmdl.calculus.digits import Number
 from symmdl.core.formula import Expr, symbol
-from symmdl.report import tex_text
+from symmdl.report import formulas
 from symmdl.report.document import (
     Block,
     Document,
@@ -101,7 +101,7 @@ def _validity(validity: Validity, size: Expr) -> tuple[Span, ...]:
 def _marked(name: Expr, mark: str) -> Notation:
     return Notation(
         f"{plain(Math(name))} ({mark})",
-        rf"\left({tex_text.formula(name)}\right)_{{\mathrm{{{mark}}}}}",
+        rf"\left({formulas.latex(name)}\right)_{{\mathrm{{{mark}}}}}",
     )
 
 
@@ -162,7 +162,7 @@ def _estimators(family: Family, derived: Derived, formal: dict[str, str]) -> Ite
         label = ", ".join(map(str, outcome))
         lines.append(
             (
-                Notation(f"p_B({label})", f"p_B({', '.join(map(tex_text.formula, outcome))})"),
+                Notation(f"p_B({label})", f"p_B({', '.join(map(formulas.latex, outcome))})"),
                 "=",
                 Math(mass),
             )

@@ -2,17 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from symmdl.calculus.digits import Number
 from symmdl.claims.figures import Figure
-from symmdl.core.formula import Expr
 
 
 @dataclass(frozen=True)
 class Math:
     """A SymPy expression or matrix."""
 
-    expression: Expr
+    expression: Any
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,15 @@ class Table:
     caption: str = ""
 
 
-Block = Heading | Paragraph | Equations | Table | Figure
+@dataclass(frozen=True)
+class Drawing:
+    """Preformatted lines, and the same as a LaTeX picture in which a user's text is escaped."""
+
+    text: str
+    latex: str
+
+
+Block = Heading | Paragraph | Equations | Table | Drawing | Figure
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from itertools import combinations_with_replacement
 
 from symmdl.calculus.region import Range
 from symmdl.core.formula import Expr
-from symmdl.report import tex_text
+from symmdl.report import formulas
 from symmdl.report.document import (
     Math,
     Notation,
@@ -46,9 +46,9 @@ def assigned(names: Sequence[Expr], values: Sequence[Expr]) -> list[Line]:
 
 
 def membership(r: Range) -> Line:
-    low, high = tex_text.formula(r.low), tex_text.formula(r.high)
+    low, high = formulas.latex(r.low), formulas.latex(r.high)
     if r.listed:
-        latex = rf"\lbrace {', '.join(map(tex_text.formula, r.listed))}\rbrace"
+        latex = rf"\lbrace {', '.join(map(formulas.latex, r.listed))}\rbrace"
     elif r.integer:
         middle = "," if r.high - r.low == 1 else r", \ldots,"
         latex = rf"\lbrace {low}{middle} {high}\rbrace"

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 import sympy as sp
 
-from symmdl.report import tex_text
 from symmdl.report.document import (
     Block,
     Equations,
@@ -14,6 +13,7 @@ from symmdl.report.document import (
     Paragraph,
 )
 from symmdl.report.equations import assigned, indexed, membership, symmetric, vector
+from symmdl.report.formulas import latex as typeset
 from symmdl.report.plain import plain
 from symmdl.symbolic.coordinates import Coordinates
 from symmdl.symbolic.derivation import Derived, Formulas
@@ -34,7 +34,7 @@ def exponential_form(family: Family) -> Iterator[Block]:
         yield Equations([(_PSI, "=", Math(definition.psi)), *ranges])
         return
     variables = ", ".join(plain(Math(r.symbol)) for r in definition.support)
-    latex = ", ".join(tex_text.formula(r.symbol) for r in definition.support)
+    latex = ", ".join(typeset(r.symbol) for r in definition.support)
     yield Equations(
         [(Notation(f"p({variables})", f"p({latex})"), "=", Math(definition.density)), *ranges]
     )

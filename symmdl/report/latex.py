@@ -3,14 +3,14 @@
 import re
 from collections.abc import Sequence
 
-import sympy as sp
-
 from symmdl.calculus.digits import Number
 from symmdl.claims.figures import Figure
+from symmdl.core.lazy import LazyModule
 from symmdl.report import tex_text
 from symmdl.report.document import (
     Block,
     Document,
+    Drawing,
     Equations,
     Heading,
     Math,
@@ -23,6 +23,8 @@ from symmdl.report.document import (
     spans,
 )
 from symmdl.report.plain import plain
+
+_formulas = LazyModule("symmdl.report.formulas")
 
 RELATIONS = {"=": "=", "∝": r"\propto", "∈": r"\in", "<": "<", ">": ">"}
 
@@ -42,7 +44,7 @@ _PREAMBLE = r"""\documentclass[10pt]{article}
 
 def mathematics(span: Math | Notation | Number, breakable: bool = False) -> str:
     if isinstance(span, Math):
-        return tex_text.formula(span.expression, breakable)
+        return _formulas.latex(span.expression, breakable)
     return span.latex if isinstance(span, Notation) else tex_text.number(span)
 
 
@@ -87,6 +89,8 @@ def _block(block: Block, flowing: bool) -> str:
                 f"{tex_text.escape(block.caption)}\\par\\nopagebreak\n" if block.caption else ""
             )
             return caption + tabular(block, flowing)
+        case Drawing(_, picture):
+            return picture.rstrip("\n")
         case Figure():
             lines = [
                 r"\begin{minipage}{\linewidth}\centering",
@@ -99,17 +103,14 @@ def _block(block: Block, flowing: bool) -> str:
 
 def _equation(left: Math | Notation, relation: str, right: Math | Notation) -> str:
     """Set an equation as a paragraph, so that a long one breaks across lines and pages."""
-    is_matrix = isinstance(right, Math) and isinstance(right.expression, sp.MatrixBase)
+    is_matrix = isinstance(right, Math) and getattr(right.expression, "is_Matrix", False)
     sides = (mathematics(side, not is_matrix and _width(side) > _LINE) for side in (left, right))
     body = _spaced(f" {RELATIONS[relation]} ".join(sides)).replace(" + ", " +\n")
     return rf"{{\raggedright\hangindent=4em\noindent\hspace*{{2em}}$\displaystyle {body}$\par}}"
 
 
 def _width(span: Math | Notation) -> float:
-    if not isinstance(span, Math) or not isinstance(span.expression, sp.Expr):
-        return len(plain(span))
-    terms = (sp.fraction(term) for term in sp.Add.make_args(span.expression))
-    return sum(max(len(str(part)) for part in term) for term in terms) * 0.7
+    return _formulas.width(span.expression) if isinstance(span, Math) else len(span.plain)
 
 
 def tabular(table: Table, flowing: bool = False) -> str:

@@ -8,6 +8,7 @@ from symmdl.claims.figures import Figure
 from symmdl.report.document import (
     Block,
     Document,
+    Drawing,
     Equations,
     Heading,
     Paragraph,
@@ -53,5 +54,7 @@ def _block(block: Block) -> str:
         case Table():
             lines = [_row(block.header), "|" + "---|" * len(block.header), *map(_row, block.rows)]
             return "\n".join([_span(block.caption), "", *lines] if block.caption else lines)
+        case Drawing(text, _):
+            return "\n".join(f"    {line}" for line in text.splitlines())
         case Figure():
             return f"![{_span(block.caption)}]({block.name}.png)"

@@ -6,17 +6,11 @@ import re
 import shutil
 import textwrap
 
-import sympy as sp
-from rich import box
-from rich.console import Console
-from rich.table import Table as RichTable
-from rich.text import Text as RichText
-from sympy.printing.str import StrPrinter
-
 from symmdl.calculus.digits import Number
-from symmdl.core.formula import Expr
+from symmdl.core.lazy import LazyModule
 from symmdl.report.document import (
     Document,
+    Drawing,
     Equations,
     Heading,
     Math,
@@ -27,15 +21,11 @@ from symmdl.report.document import (
     Text,
     spans,
 )
-from symmdl.report.tex_text import positive_first
+
+_formulas = LazyModule("symmdl.report.formulas")
 
 _NUMBER = re.compile(r"[+-]?[\d.]+(e[+-]?\d+)?")
 _MIN_WIDTH = 60
-
-
-class _Printer(StrPrinter):
-    def _as_ordered_terms(self, expr: Expr, order: str | None = None) -> list[Expr]:
-        return positive_first(expr.as_ordered_terms(order=order))
 
 
 def plain(text: Text) -> str:
@@ -44,9 +34,7 @@ def plain(text: Text) -> str:
 
 def _span(span: object) -> str:
     if isinstance(span, Math):
-        value = span.expression
-        rows = value.tolist() if isinstance(value, sp.MatrixBase) else value
-        return _Printer().doprint(rows).replace("**", "^")
+        return _formulas.plain(span.expression)
     return span.plain if isinstance(span, Notation | Prose) else str(span)
 
 
@@ -67,10 +55,17 @@ def to_text(document: Document) -> str:
                 parts.append("\n".join(f"  {plain(a)} {sign} {plain(b)}" for a, sign, b in lines))
             case Table():
                 parts.append(_table(block, width))
+            case Drawing(text, _):
+                parts.append(text.rstrip("\n"))
     return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "?", "\n\n".join(parts)) + "\n"
 
 
 def _table(table: Table, width: int) -> str:
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table as RichTable
+    from rich.text import Text as RichText
+
     grid = RichTable(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
     needed = 0
     for index, heading in enumerate(table.header):

@@ -10,8 +10,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import sympy as sp
-
 from symmdl.calculus.digits import Number
 from symmdl.claims.figures import Figure
 from symmdl.core.errors import InputError
@@ -124,7 +122,7 @@ def _plain_data(value: Any) -> Any:
     """Return JSON data. Formulas, and numbers that float64 cannot hold, become strings."""
     if isinstance(value, Mapping):
         return {str(key): _plain_data(item) for key, item in value.items()}
-    if isinstance(value, sp.MatrixBase):
+    if getattr(value, "is_Matrix", False):
         return _plain_data(value.tolist())
     if isinstance(value, list | tuple):
         return [_plain_data(item) for item in value]
