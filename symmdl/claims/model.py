@@ -60,7 +60,7 @@ class Check:
 
 @dataclass(frozen=True)
 class Job:
-    """Checks that share one process, and so their caches and their time limit."""
+    """Checks that share one process, and so their caches. Each has its own time limit."""
 
     checks: Sequence[Check]
     cost: float = 1.0

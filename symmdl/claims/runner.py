@@ -9,14 +9,14 @@ from importlib import import_module
 
 from symmdl.claims import topics
 from symmdl.claims.model import Check, Claim, Finding, Job, Request, Verdict
-from symmdl.core.errors import InputError
-from symmdl.core.worker import each_within
+from symmdl.core.errors import InputError, TimeLimit
+from symmdl.core.worker import steps_within
 
 Progress = Callable[[int, int], None]
 
 
 def topic_names() -> list[str]:
-    return [module.name.replace("_", "-") for module in pkgutil.iter_modules(topics.__path__)]
+    return [module.name for module in pkgutil.iter_modules(topics.__path__)]
 
 
 def select(request: Request, patterns: Sequence[str]) -> list[Job]:
@@ -28,7 +28,7 @@ def select(request: Request, patterns: Sequence[str]) -> list[Job]:
     for topic in topic_names():
         if patterns and set(patterns) <= set(topic_names()) and topic not in patterns:
             continue
-        for job in import_module(f"{topics.__name__}.{topic.replace('-', '_')}").jobs(request):
+        for job in import_module(f"{topics.__name__}.{topic}").jobs(request):
             hits = [{p for p in patterns if _matches(p, topic, c.statement.id)} for c in job.checks]
             used.update(*hits)
             if kept := [c for c, hit in zip(job.checks, hits, strict=True) if hit or not patterns]:
@@ -51,32 +51,35 @@ def run(
     workers: int | None = None,
     progress: Progress | None = None,
 ) -> list[Claim]:
-    """Return a claim for each check, in the order of the jobs."""
+    """Return a claim for each check, in the order of the jobs. Each check has `seconds`."""
     order = sorted(range(len(jobs)), key=lambda index: -jobs[index].cost)
-    found: dict[int, list[Finding]] = {}
-    tasks = [partial(_run_all, jobs[index].checks) for index in order]
-    for position, outcome in each_within(seconds, tasks, workers):
-        checks = jobs[order[position]].checks
-        if isinstance(outcome, Exception):
-            outcome = [Finding(Verdict.UNDECIDED, f"{outcome}; raise --time-limit")] * len(checks)
-        found[order[position]] = outcome
+    batches = [[partial(_run_one, check) for check in jobs[index].checks] for index in order]
+    found: dict[tuple[int, int], Finding] = {}
+    total = sum(map(len, batches))
+    for position, step, outcome in steps_within(seconds, batches, workers):
+        found[order[position], step] = (
+            _undecided(outcome) if isinstance(outcome, Exception) else outcome
+        )
         if progress:
-            progress(sum(map(len, found.values())), sum(len(job.checks) for job in jobs))
+            progress(len(found), total)
     return [
-        Claim.of(check.statement, result)
+        Claim.of(check.statement, found[index, step])
         for index, job in enumerate(jobs)
-        for check, result in zip(job.checks, found[index], strict=True)
+        for step, check in enumerate(job.checks)
     ]
 
 
-def _run_all(checks: Sequence[Check]) -> list[Finding]:
-    return [_run_one(check) for check in checks]
-
-
 def _run_one(check: Check) -> Finding:
+    """An exception may hold balls, which cannot leave the worker."""
     try:
         return check.run()
-    except (ArithmeticError, InputError) as error:
-        return Finding(Verdict.UNDECIDED, str(error))
     except Exception as error:
-        return Finding(Verdict.UNDECIDED, f"the check failed with {error!r}; please report this")
+        return _undecided(error)
+
+
+def _undecided(error: Exception) -> Finding:
+    if isinstance(error, TimeLimit):
+        return Finding(Verdict.UNDECIDED, f"{error}; raise --time-limit")
+    if isinstance(error, ArithmeticError | InputError):
+        return Finding(Verdict.UNDECIDED, str(error))
+    return Finding(Verdict.UNDECIDED, f"the check failed with {error!r}; please report this")

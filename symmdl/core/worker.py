@@ -32,33 +32,51 @@ def each_within(
     seconds: float, tasks: Sequence[Callable[[], Result]], workers: int | None = None
 ) -> Iterator[tuple[int, Result | Exception]]:
     """Yield (index, result or exception) as tasks finish; each has its own process and limit."""
+    for index, _, outcome in steps_within(seconds, [[task] for task in tasks], workers):
+        yield index, outcome
+
+
+def steps_within(
+    seconds: float, batches: Sequence[Sequence[Callable[[], Result]]], workers: int | None = None
+) -> Iterator[tuple[int, int, Result | Exception]]:
+    """Yield (batch, step, result or exception) as steps finish; each has its own limit.
+
+    The steps of a batch share a process, and so its caches. If one of them is stopped or kills
+    that process, those after it go on in a new one.
+    """
     context = _context()
     workers = workers or cores()
-    waiting = list(enumerate(tasks))[::-1]
-    running: dict[Any, tuple[int, Any, float]] = {}
+    waiting = [(batch, 0) for batch, steps in enumerate(batches) if steps][::-1]
+    running: dict[Any, tuple[int, int, Any, float]] = {}
     try:
         while waiting or running:
             while waiting and len(running) < workers:
-                index, task = waiting.pop()
+                batch, step = waiting.pop()
                 receiver, sender = context.Pipe(duplex=False)
-                process = context.Process(target=_serve, args=(task, sender, seconds))
+                arguments = (batches[batch][step:], sender, seconds)
+                process = context.Process(target=_serve, args=arguments)
                 process.start()
                 sender.close()
-                running[receiver] = (index, process, time.monotonic() + seconds)
-            first_deadline = min(deadline for _, _, deadline in running.values())
-            ready = wait(list(running), timeout=max(0.0, first_deadline - time.monotonic()))
-            for receiver, (index, process, deadline) in list(running.items()):
-                if receiver in ready:
-                    outcome = _receive(receiver)
+                running[receiver] = (batch, step, process, time.monotonic() + seconds)
+            first_deadline = min(deadline for *_, deadline in running.values())
+            wait(list(running), timeout=max(0.0, first_deadline - time.monotonic()))
+            for receiver, (batch, step, process, deadline) in list(running.items()):
+                if receiver.poll():
+                    outcome, alive = _receive(receiver)
                 elif time.monotonic() >= deadline:
-                    outcome = TimeLimit(f"stopped at the time limit of {seconds:g} s")
+                    outcome, alive = TimeLimit(f"stopped at the time limit of {seconds:g} s"), False
                 else:
                     continue
-                del running[receiver]
-                _stop(process, receiver)
-                yield index, outcome
+                more = step + 1 < len(batches[batch])
+                if more and alive:
+                    running[receiver] = (batch, step + 1, process, time.monotonic() + seconds)
+                else:
+                    del running[receiver]
+                    _stop(process, receiver)
+                    waiting += [(batch, step + 1)] * more
+                yield batch, step, outcome
     finally:
-        for receiver, (_, process, _) in running.items():
+        for receiver, (_, _, process, _) in running.items():
             _stop(process, receiver)
 
 
@@ -75,27 +93,29 @@ def cores() -> int:
     return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 
-def _serve(task: Callable[[], object], sender: Connection, seconds: float) -> None:
+def _serve(steps: Sequence[Callable[[], object]], sender: Connection, seconds: float) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     gc.set_threshold(50_000)
     gc.freeze()  # Collecting the parent's objects would copy every page that they lie on.
-    if sys.platform != "win32" and threading.current_thread() is threading.main_thread():
-        # The default action of an alarm ends a worker whose parent was itself killed.
-        signal.signal(signal.SIGALRM, signal.SIG_DFL)
-        signal.alarm(min(int(seconds), 10**8) + 5)
-    try:
-        outcome = task()
-    except Exception as error:
-        error.add_note(traceback.format_exc())
-        outcome = error
-    sender.send(outcome)
+    for step in steps:
+        if sys.platform != "win32" and threading.current_thread() is threading.main_thread():
+            # The default action of an alarm ends a worker whose parent was itself killed.
+            signal.signal(signal.SIGALRM, signal.SIG_DFL)
+            signal.alarm(min(int(seconds), 10**8) + 5)
+        try:
+            outcome = step()
+        except Exception as error:
+            error.add_note(traceback.format_exc())
+            outcome = error
+        sender.send(outcome)
 
 
-def _receive(receiver: Connection) -> Any:
+def _receive(receiver: Connection) -> tuple[Any, bool]:
+    """Return an outcome, and whether the worker lives on."""
     try:
-        return receiver.recv()
-    except EOFError:
-        return Undecided("the worker process died, probably for lack of memory")
+        return receiver.recv(), True
+    except (EOFError, OSError):
+        return Undecided("the worker process died, probably for lack of memory"), False
 
 
 def _stop(process: Any, receiver: Connection) -> None:

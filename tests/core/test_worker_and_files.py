@@ -5,7 +5,7 @@ import pytest
 
 from symmdl.core.errors import InputError, TimeLimit, Undecided
 from symmdl.core.files import write_atomically
-from symmdl.core.worker import each_within, within
+from symmdl.core.worker import each_within, steps_within, within
 
 
 def test_a_step_that_never_ends_is_stopped():
@@ -23,3 +23,10 @@ def test_a_failed_write_leaves_no_file_behind(tmp_path):
     with pytest.raises(InputError, match="cannot write"):
         write_atomically(tmp_path / "taken", "text")
     assert [path.name for path in tmp_path.iterdir()] == ["taken"]
+
+
+def test_steps_share_a_process_until_one_is_stopped():
+    steps = [os.getpid, os.getpid, lambda: time.sleep(600), os.getpid, lambda: os._exit(1), str]
+    found = [outcome for _, _, outcome in steps_within(1.5, [[], steps])]
+    assert [type(outcome) for outcome in found] == [int, int, TimeLimit, int, Undecided, str]
+    assert found[0] == found[1] != found[3]
