@@ -1,5 +1,6 @@
 """The command line. Each module but `shared` has `register(app)` and imports nothing heavy."""
 
+import gc
 import io
 import os
 import pkgutil
@@ -38,9 +39,13 @@ def run(arguments: Sequence[str]) -> int:
     except Undecided as error:
         print(f"symmdl: undecided: {error}", file=sys.stderr)
         return 1
+    except MemoryError:
+        print("symmdl: undecided: the memory ran out; try a smaller size", file=sys.stderr)
+        return 1
 
 
 def main() -> None:
+    gc.set_threshold(50_000)  # Imports make many objects and next to no garbage.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")
     try:
@@ -51,4 +56,5 @@ def main() -> None:
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         code = 141
+    gc.freeze()  # The last collections would only delay the exit.
     sys.exit(code)

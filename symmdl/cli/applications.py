@@ -2,17 +2,18 @@
 
 import sys
 from dataclasses import asdict, dataclass
-from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from cyclopts import App, Parameter
 
 import symmdl
-from symmdl.cli.shared import Format, Out, Unit, emit
-
-File = Annotated[Path, Parameter(allow_leading_hyphen=True)]
-
-Plot = Annotated[Path | None, Parameter(help="A file for the picture: .png, .pdf or .svg.")]
+from symmdl.cli.shared import (
+    UNPLOTTED,
+    File,
+    Output,
+    PlottedOutput,
+    Unit,
+)
 
 
 @Parameter(name="*", group="Reading FILE")
@@ -43,12 +44,10 @@ def _options(reading: Reading | None, choosing: Choosing | None) -> dict[str, An
     return asdict(reading or Reading()) | asdict(choosing or Choosing())
 
 
-def _finish(result: Any, format: str, out: Path | None, plot: Path | None) -> None:
-    if format == "csv":  # which has no place for sentences
+def _finish(result: Any, output: Output) -> None:
+    if output.format == "csv":  # which has no place for sentences
         print(result.preface, file=sys.stderr)
-    emit(result, format, out)
-    if plot is not None:
-        result.plot(plot)
+    output.emit(result)
 
 
 def select(
@@ -59,9 +58,7 @@ def select(
     top: int = 3,
     s1: Annotated[bool, Parameter(name="--s1")] = False,
     unit: Unit = "nats",
-    format: Format = "text",
-    out: Out = None,
-    plot: Annotated[Path | None, Parameter(help="Draw the tree: .png, .pdf, .svg or .tex.")] = None,
+    output: PlottedOutput = UNPLOTTED,
     choosing: Choosing | None = None,
     reading: Reading | None = None,
 ) -> None:
@@ -79,7 +76,7 @@ def select(
         Try the (S1) code length above 8 parameters too, by sampling.
     """
     found = symmdl.select(file, depth, top=top, s1=s1, unit=unit, **_options(reading, choosing))
-    _finish(found, format, out, plot)
+    _finish(found, output)
 
 
 def predict(
@@ -95,9 +92,7 @@ def predict(
     steps: bool = False,
     unit: Unit = "nats",
     time_limit: float = 120,
-    format: Format = "text",
-    out: Out = None,
-    plot: Plot = None,
+    output: PlottedOutput = UNPLOTTED,
     choosing: Choosing | None = None,
     reading: Reading | None = None,
 ) -> None:
@@ -132,12 +127,12 @@ def predict(
         order=order,
         exact=exact,
         train=train,
-        steps=steps or format == "csv",
+        steps=steps or output.format == "csv",
         unit=unit,
         time_limit=time_limit,
         **_options(reading, choosing),
     )
-    _finish(found, format, out, plot)
+    _finish(found, output)
 
 
 def sample(
@@ -189,9 +184,7 @@ def portfolio(
     steps: bool = False,
     unit: Unit = "nats",
     time_limit: float = 120,
-    format: Format = "text",
-    out: Out = None,
-    plot: Plot = None,
+    output: PlottedOutput = UNPLOTTED,
 ) -> None:
     """Run Cover's universal portfolio, and measure its regret.
 
@@ -237,7 +230,7 @@ def portfolio(
         unit=unit,
         time_limit=time_limit,
     )
-    _finish(found, format, out, plot)
+    _finish(found, output)
 
 
 def register(app: App) -> None:

@@ -1,13 +1,20 @@
 """`symmdl derive`, `symmdl estimate` and `symmdl catalogue`."""
 
 import sys
-from pathlib import Path
-from typing import Annotated
 
-from cyclopts import App, Parameter
+from cyclopts import App
 
 import symmdl
-from symmdl.cli.shared import Format, Formula, Out, TypedFamily, chosen_family, emit
+from symmdl.cli.shared import (
+    PRINTED,
+    File,
+    Formula,
+    Output,
+    Size,
+    TypedFamily,
+    chosen_family,
+    family_and_file,
+)
 from symmdl.core.errors import InputError
 
 
@@ -22,8 +29,7 @@ def derive(
     all: bool = False,
     check: bool = False,
     time_limit: float = 20,
-    format: Format = "text",
-    out: Out = None,
+    output: Output = PRINTED,
     typed: TypedFamily | None = None,
 ) -> int:
     """Derive a family's geometry, estimators and series exactly.
@@ -49,7 +55,7 @@ def derive(
     """
     if not all and not check:
         source = chosen_family(family, typed)
-        emit(
+        output.emit(
             symmdl.derive(
                 source,
                 order=order,
@@ -57,14 +63,12 @@ def derive(
                 digits=digits,
                 coordinate=coordinate,
                 time_limit=time_limit,
-            ),
-            format,
-            out,
+            )
         )
         return 0
-    if not all or out is None or family or typed or at or coordinate or order != 1:
+    if not all or output.out is None or family or typed or at or coordinate or order != 1:
         raise InputError("write `derive --all --out DIR`, with no other option but --check")
-    changed = symmdl.derive_catalogue(out, check=check)
+    changed = symmdl.derive_catalogue(output.out, check=check)
     for path in changed:
         print(f"{'out of date' if check else 'wrote'}: {path}", file=sys.stderr)
     return int(check and bool(changed))
@@ -72,18 +76,17 @@ def derive(
 
 def estimate(
     family: str | None = None,
-    file: Annotated[Path | None, Parameter(allow_leading_hyphen=True)] = None,
+    file: File | None = None,
     /,
     *,
     column: str | None = None,
     mean: Formula = None,
-    n: Annotated[str | None, Parameter(name=("-n", "--n"), allow_leading_hyphen=True)] = None,
+    n: Size = None,
     digits: int = 30,
     coordinate: Formula = None,
     certify: bool = False,
     time_limit: float = 120,
-    format: Format = "text",
-    out: Out = None,
+    output: Output = PRINTED,
     typed: TypedFamily | None = None,
 ) -> None:
     """Compute the MLE and the Laplace, MDL and bias-corrected estimates.
@@ -109,10 +112,8 @@ def estimate(
     time_limit
         Seconds after which quadrature stops and reports the digits it has.
     """
-    if typed and (typed.density or typed.psi) and family and not file:
-        family, file = None, Path(family)
-    source = chosen_family(family, typed)
-    emit(
+    source, file = family_and_file(family, file, typed)
+    output.emit(
         symmdl.estimate(
             source,
             file,
@@ -123,15 +124,13 @@ def estimate(
             coordinate=coordinate,
             certify=certify,
             time_limit=time_limit,
-        ),
-        format,
-        out,
+        )
     )
 
 
-def catalogue(*, format: Format = "text") -> None:
+def catalogue(*, output: Output = PRINTED) -> None:
     """List the built-in families."""
-    emit(symmdl.catalogue(), format)
+    output.emit(symmdl.catalogue())
 
 
 def register(app: App) -> None:

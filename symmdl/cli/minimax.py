@@ -1,22 +1,26 @@
 """`symmdl complexity` and `symmdl regret`."""
 
-from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from cyclopts import App, Parameter
 
 import symmdl
-from symmdl.cli.shared import Format, Out, TypedFamily, Unit, chosen_family, emit, pairs
+from symmdl.cli.shared import (
+    PRINTED,
+    UNPLOTTED,
+    Formula,
+    Output,
+    PlottedOutput,
+    Size,
+    TypedFamily,
+    Unit,
+    chosen_family,
+    ranges,
+)
 from symmdl.core.errors import InputError
 
-Length = Annotated[
-    str | None,
-    Parameter(name=("-n", "--n"), allow_leading_hyphen=True, help="The length of the sequence."),
-]
-Letters = Annotated[
-    str | None,
-    Parameter(name=("-k", "--k"), allow_leading_hyphen=True, help="The number of letters."),
-]
+Length = Annotated[Size, Parameter(help="The length of the sequence.")]
+Letters = Annotated[Formula, Parameter(name=("-k", "--k"), help="The number of letters.")]
 Order = Annotated[int | None, Parameter(help="The order of a Markov chain; 1 by default.")]
 
 Sequences = Annotated[
@@ -44,8 +48,7 @@ def complexity(
     digits: int = 15,
     unit: Unit = "nats",
     time_limit: TimeLimit = 120,
-    format: Format = "text",
-    out: Out = None,
+    output: Output = PRINTED,
     typed: TypedFamily | None = None,
 ) -> None:
     """Compute a model's stochastic complexity: exact NML, and the asymptotic formula (S1).
@@ -73,16 +76,13 @@ def complexity(
     """
     if model != "family" and typed not in (None, TypedFamily()):
         raise InputError("only `complexity family` takes a typed family")
-    ranges: Any = within and (
-        within[0] if len(within) == 1 and "=" not in within[0] else pairs(within, "--within")
-    )
     result = symmdl.complexity(
         model,
         chosen_family(which, typed) if model == "family" else which,
         n=n,
         k=k,
         order=order,
-        within=ranges,
+        within=ranges(within, "--within"),
         sequences=sequences,
         terms=terms,
         rational=rational,
@@ -93,7 +93,7 @@ def complexity(
         unit=unit,
         time_limit=time_limit,
     )
-    emit(result, format, out)
+    output.emit(result)
 
 
 def regret(
@@ -109,11 +109,9 @@ def regret(
     sequence: str | None = None,
     repeat: int = 1,
     counts: str | None = None,
-    plot: Path | None = None,
     unit: Unit = "nats",
     time_limit: TimeLimit = 120,
-    format: Format = "text",
-    out: Out = None,
+    output: PlottedOutput = UNPLOTTED,
 ) -> None:
     """Find the worst-case regret of NML, Jeffreys, modified Jeffreys and the bundle code.
 
@@ -131,12 +129,10 @@ def regret(
         Repeat that sequence so many times.
     counts
         The same for a memoryless model, from the letters' counts, such as 0,1000,0.
-    plot
-        A PNG, PDF or SVG file for the worst cases against n.
     """
     single = sequence is not None or counts is not None
-    if plot and (single or plot.suffix.lower() not in (".png", ".pdf", ".svg")):
-        raise InputError("--plot draws worst cases, to a file that ends in .png, .pdf or .svg")
+    if output.plot and single:
+        raise InputError("--plot draws worst cases, not one sequence")
     result: Any = symmdl.regret(
         model,
         which,
@@ -151,11 +147,9 @@ def regret(
         unit=unit,
         time_limit=time_limit,
     )
-    if (plot or out) and not single:
+    if (output.plot or output.out) and not single:
         result = result.with_curve()
-    emit(result, format, out)
-    if plot:
-        result.plot(plot)
+    output.emit(result)
 
 
 def register(app: App) -> None:

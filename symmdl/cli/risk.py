@@ -1,22 +1,26 @@
 """`symmdl risk` and `symmdl code`."""
 
-from pathlib import Path
 from typing import Annotated
 
 from cyclopts import App, Parameter
 
 import symmdl
 from symmdl.cli.shared import (
-    Format,
+    PRINTED,
+    UNPLOTTED,
+    File,
     Formula,
-    Out,
+    Output,
+    PlottedOutput,
+    Size,
     TypedFamily,
     Unit,
     chosen_family,
-    emit,
+    family_and_file,
     pairs,
     progress_bar,
 )
+from symmdl.core.errors import InputError
 
 
 def risk(
@@ -24,13 +28,11 @@ def risk(
     /,
     *,
     at: Annotated[str | None, Parameter(alias="--mean", allow_leading_hyphen=True)] = None,
-    n: Annotated[str, Parameter(name=("-n", "--n"))] = "10,20,40,80",
+    n: Size = "10,20,40,80",
     estimator: Formula = None,
     digits: int = 8,
-    plot: Path | None = None,
     time_limit: float = 120,
-    format: Format = "text",
-    out: Out = None,
+    output: PlottedOutput = UNPLOTTED,
     typed: TypedFamily | None = None,
 ) -> None:
     """Compute KL risks at finite N, and their 1/N² terms.
@@ -47,8 +49,6 @@ def risk(
         Your own estimate of η, as formulas in xbar and N.
     digits
         Significant digits.
-    plot
-        A PNG, PDF or SVG file for the plot.
     time_limit
         Seconds for each sample size.
     """
@@ -63,14 +63,12 @@ def risk(
             time_limit=time_limit,
             progress=progress,
         )
-    emit(result, format, out)
-    if plot:
-        result.plot(plot)
+    output.emit(result)
 
 
 def code(
     family: str,
-    file: Annotated[Path, Parameter(allow_leading_hyphen=True)],
+    file: File | None = None,
     /,
     *,
     column: str | None = None,
@@ -79,8 +77,8 @@ def code(
     unit: Unit = "nats",
     digits: int = 15,
     time_limit: float = 120,
-    format: Format = "text",
-    out: Out = None,
+    output: Output = PRINTED,
+    typed: TypedFamily | None = None,
 ) -> None:
     """Compute the length of data under the Jeffreys code and the two-part code.
 
@@ -101,20 +99,20 @@ def code(
     time_limit
         Seconds for the whole computation.
     """
-    ranges = pairs(within or (), "--within")
-    emit(
+    source, file = family_and_file(family, file, typed)
+    if file is None:
+        raise InputError("name a file of observations, or - for standard input")
+    output.emit(
         symmdl.code(
-            family,
+            source,
             file,
             column=column,
-            within=ranges,
+            within=pairs(within or (), "--within"),
             sequential=sequential,
             unit=unit,
             digits=digits,
             time_limit=time_limit,
-        ),
-        format,
-        out,
+        )
     )
 
 

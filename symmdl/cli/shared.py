@@ -1,5 +1,6 @@
 """Options and output that the commands share."""
 
+import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -18,9 +19,56 @@ if TYPE_CHECKING:
 Format = Annotated[
     Literal["text", "json", "latex", "markdown", "csv"], Parameter(help="What to print.")
 ]
-Out = Annotated[Path | None, Parameter(help="A folder for LaTeX, Markdown, JSON and figures.")]
 Unit = Annotated[Literal["nats", "bits"], Parameter(help="The unit of every logarithm.")]
 Formula = Annotated[str | None, Parameter(allow_leading_hyphen=True)]
+Size = Annotated[Formula, Parameter(name=("-n", "--n"))]
+File = Annotated[Path, Parameter(allow_leading_hyphen=True)]
+
+
+@Parameter(name="*", group="Output")
+@dataclass(frozen=True, kw_only=True)
+class Output:
+    format: Format = "text"
+    out: Path | None = None
+    """A folder for LaTeX, Markdown, JSON and figures."""
+
+    def __post_init__(self) -> None:
+        """Refuse at once what would otherwise fail after the work is done."""
+        if self.out is not None:
+            nearest = next(p for p in (self.out, *self.out.parents) if os.path.exists(p))
+            if not nearest.is_dir():
+                raise InputError(f"--out needs a folder, but {nearest} is a file")
+
+    def emit(self, result: "Result") -> None:
+        text = result.render(self.format)
+        try:
+            sys.stdout.write(text)
+        finally:  # A reader that stops early, as `head` does, costs no file.
+            self._save(result)
+
+    def _save(self, result: "Result") -> None:
+        if self.out is not None:
+            print(f"Wrote {len(result.save(self.out))} files to {self.out}", file=sys.stderr)
+
+
+@Parameter(name="*", group="Output")
+@dataclass(frozen=True, kw_only=True)
+class PlottedOutput(Output):
+    plot: Path | None = None
+    """A file for the picture: .png, .pdf or .svg, or for a tree also .tex."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.plot and self.plot.suffix.lower() not in (".png", ".pdf", ".svg", ".tex"):
+            raise InputError(f"{self.plot} must end in .png, .pdf or .svg")
+
+    def _save(self, result: "Result") -> None:
+        super()._save(result)
+        if self.plot is not None:
+            result.plot(self.plot)
+
+
+PRINTED, UNPLOTTED = Output(), PlottedOutput()
 
 
 @Parameter(name="*", group="A family typed in place of FAMILY")
@@ -48,21 +96,30 @@ def chosen_family(name: str | None, typed: TypedFamily | None) -> Any:
         return name
     if name is not None and (typed.density or typed.psi):
         raise InputError("give a family's name or file, or type one, but not both")
-    support: Any = typed.support
-    if support:
-        support = (
-            support[0]
-            if len(support) == 1 and "=" not in support[0]
-            else pairs(support, "--support")
-        )
     return symmdl.family(
         typed.density or name,
         psi=typed.psi,
-        support=support,
+        support=ranges(typed.support, "--support"),
         parameters=pairs(typed.parameter or (), "--parameter"),
         statistics=typed.statistics,
         constants=pairs(typed.constant or (), "--constant"),
     )
+
+
+def family_and_file(
+    name: str | None, file: Path | None, typed: TypedFamily | None
+) -> tuple[Any, Path | None]:
+    """A typed family leaves the first place on the line to the data file."""
+    if typed and (typed.density or typed.psi) and name and not file:
+        name, file = None, Path(name)
+    return chosen_family(name, typed), file
+
+
+def ranges(items: Sequence[str] | None, option: str) -> Any:
+    """Return a range for each name, or the only range if it has no name."""
+    if not items:
+        return None
+    return items[0] if len(items) == 1 and "=" not in items[0] else pairs(items, option)
 
 
 def pairs(items: Sequence[str], option: str) -> dict[str, str]:
@@ -70,12 +127,6 @@ def pairs(items: Sequence[str], option: str) -> dict[str, str]:
     if len(found) < len(items) or not all(found.values()):
         raise InputError(f"write each {option} as name=value, once for each name")
     return found
-
-
-def emit(result: "Result", format: str, out: Path | None = None) -> None:
-    sys.stdout.write(result.render(format))
-    if out is not None:
-        print(f"Wrote {len(result.save(out))} files to {out}", file=sys.stderr)
 
 
 @contextmanager

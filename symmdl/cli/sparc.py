@@ -11,9 +11,13 @@ from typing import Annotated, Any
 from cyclopts import App, Parameter
 
 import symmdl
-from symmdl.cli.shared import Format, Out, emit
+from symmdl.cli.shared import (
+    PRINTED,
+    Format,
+    Formula,
+    Output,
+)
 
-Value = Annotated[str | None, Parameter(allow_leading_hyphen=True)]
 _REDRAW_SECONDS = 0.2
 _LOG_SECONDS = 2
 
@@ -21,64 +25,64 @@ _LOG_SECONDS = 2
 @Parameter(name="*", group="The code")
 @dataclass(frozen=True, kw_only=True)
 class CodeOptions:
-    sections: Annotated[Value, Parameter(alias="-L")] = None
+    sections: Annotated[Formula, Parameter(alias="-L")] = None
     """The number of sections."""
-    section_size: Annotated[Value, Parameter(alias="-M")] = None
+    section_size: Annotated[Formula, Parameter(alias="-M")] = None
     """The columns in a section."""
-    rate: Annotated[Value, Parameter(alias="-R")] = None
+    rate: Annotated[Formula, Parameter(alias="-R")] = None
     """Bits per channel use. The length is rounded to the nearest whole number."""
-    length: Annotated[Value, Parameter(alias="-n")] = None
+    length: Annotated[Formula, Parameter(alias="-n")] = None
     """The length of a codeword, in place of --rate."""
-    snr: Value = None
+    snr: Formula = None
     """The signal-to-noise ratio, not in decibels."""
-    snr_db: Value = None
+    snr_db: Formula = None
     """The same in decibels."""
-    ebn0_db: Value = None
+    ebn0_db: Formula = None
     """Eb/N0 = snr/2R in decibels."""
-    allocation: Value = None
+    allocation: Formula = None
     """flat (the default), exponential, modified-exponential, iterative, custom or coupled."""
-    decay: Value = None
+    decay: Formula = None
     """Modified exponential: powers fall as (1 + snr)^(-decay l/L). By default R/C."""
-    cutoff: Value = None
+    cutoff: Formula = None
     """Modified exponential: powers are level beyond this fraction of sections. By default R/C."""
-    blocks: Value = None
+    blocks: Formula = None
     """Iterative: the number of steps. By default one for each section."""
-    design_rate: Value = None
+    design_rate: Formula = None
     """Iterative: the rate to plan for. By default the code's."""
-    powers: Value = None
+    powers: Formula = None
     """Custom: relative powers of equal runs of sections, such as 4,2,1,1."""
-    coupling_width: Annotated[Value, Parameter(alias="--omega")] = None
+    coupling_width: Annotated[Formula, Parameter(alias="--omega")] = None
     """Coupled: the row blocks that a column block reaches."""
-    coupling_length: Annotated[Value, Parameter(alias="--lambda")] = None
+    coupling_length: Annotated[Formula, Parameter(alias="--lambda")] = None
     """Coupled: the number of column blocks."""
 
 
 @Parameter(name="*", group="The simulation")
 @dataclass(frozen=True, kw_only=True)
 class RunOptions:
-    dictionary: Value = None
+    dictionary: Formula = None
     """hadamard (the default where M and the decoder suit), gaussian, gaussian-stored, bernoulli."""
-    decoder: Value = None
+    decoder: Formula = None
     """amp (the default), least-squares, threshold or soft."""
-    max_iterations: Value = None
+    max_iterations: Formula = None
     """By default 100, or 8 for each column block if that is more."""
-    threshold_offset: Value = None
+    threshold_offset: Formula = None
     """Threshold decoder: a in the threshold sqrt(2 ln M) + a. By default 0.9."""
-    erasures: Value = None
+    erasures: Formula = None
     """Threshold decoder: count them as errors (the default), or guess."""
-    weights: Value = None
+    weights: Formula = None
     """Soft decoder: cholesky (the default) or deterministic."""
-    frames: Annotated[Value, Parameter(alias="--max-frames")] = None
+    frames: Annotated[Formula, Parameter(alias="--max-frames")] = None
     """The frames to send at each point. For simulate, 100 by default."""
-    seed: Value = None
+    seed: Formula = None
     """By default 0. The counts do not depend on the number of workers."""
-    workers: Value = None
+    workers: Formula = None
     """Local processes. By default one for each core, as far as memory allows."""
-    scheduler: Value = None
+    scheduler: Formula = None
     """The address of a Dask scheduler, to run on its workers instead."""
-    device: Value = None
+    device: Formula = None
     """cpu (the default) or cuda."""
-    confidence: Value = None
+    confidence: Formula = None
     """The coverage of the intervals. By default 0.95."""
 
 
@@ -113,13 +117,12 @@ def simulate(
     *,
     code: CodeOptions | None = None,
     run: RunOptions | None = None,
-    format: Format = "text",
-    out: Out = None,
+    output: Output = PRINTED,
 ) -> None:
     """Measure section, bit and frame error rates, with intervals."""
     with _progress() as progress:
         result = symmdl.sparc.simulate(**_given(code, run), progress=progress)
-    emit(result, format, out)
+    output.emit(result)
 
 
 def sweep(
@@ -127,8 +130,8 @@ def sweep(
     /,
     *,
     out: Path | None = None,
-    errors: Annotated[Value, Parameter(alias="--max-errors")] = None,
-    seconds: Annotated[Value, Parameter(alias="--max-seconds")] = None,
+    errors: Annotated[Formula, Parameter(alias="--max-errors")] = None,
+    seconds: Annotated[Formula, Parameter(alias="--max-seconds")] = None,
     code: CodeOptions | None = None,
     run: RunOptions | None = None,
     format: Format = "text",
@@ -149,7 +152,7 @@ def sweep(
     with _progress() as progress:
         options = _given(code, run, errors=errors, seconds=seconds, out=out)
         result = symmdl.sparc.sweep(file, **options, progress=progress)
-    emit(result, format)
+    Output(format=format).emit(result)
 
 
 def plot(
@@ -174,22 +177,21 @@ def plot(
     """
     if out is None and format == "text" and files and files[0].name:
         out = files[0].with_suffix(".png")
-    emit(symmdl.sparc.plot(*files, out=out, axis=axis, confidence=confidence), format)
+    Output(format=format).emit(symmdl.sparc.plot(*files, out=out, axis=axis, confidence=confidence))
     if out is not None:
         print(f"Wrote {out}", file=sys.stderr)
 
 
 def merge(*files: Path, out: Path, format: Format = "text") -> None:
     """Add the batches of sweep files to the file --out, each only once."""
-    emit(symmdl.sparc.merge(*files, out=out), format)
+    Output(format=format).emit(symmdl.sparc.merge(*files, out=out))
 
 
 def threshold(
     *,
     target: float = 0.1,
     code: CodeOptions | None = None,
-    format: Format = "text",
-    out: Out = None,
+    output: Output = PRINTED,
 ) -> None:
     """Compute capacity and the AMP and potential thresholds from --section-size and --snr.
 
@@ -198,15 +200,14 @@ def threshold(
     target
         With --sections, also find the rate at which that design has this section error rate.
     """
-    emit(symmdl.sparc.threshold(**_given(code), target=target), format, out)
+    output.emit(symmdl.sparc.threshold(**_given(code), target=target))
 
 
 def evolve(
     *,
     max_iterations: int | None = None,
     code: CodeOptions | None = None,
-    format: Format = "text",
-    out: Out = None,
+    output: Output = PRINTED,
 ) -> None:
     """Predict AMP's progress and error rate by state evolution.
 
@@ -215,7 +216,7 @@ def evolve(
     max_iterations
         Stop here even if it has not settled.
     """
-    emit(symmdl.sparc.evolve(**_given(code), max_iterations=max_iterations), format, out)
+    output.emit(symmdl.sparc.evolve(**_given(code), max_iterations=max_iterations))
 
 
 def bounds(
@@ -223,8 +224,7 @@ def bounds(
     mistakes: int = 1,
     frame_error_rate: float = 1e-3,
     code: CodeOptions | None = None,
-    format: Format = "text",
-    out: Out = None,
+    output: Output = PRINTED,
 ) -> None:
     """Bound the errors of least squares, and approximate the best rate at this length.
 
@@ -236,7 +236,7 @@ def bounds(
         The error rate for the normal approximation.
     """
     options = _given(code, mistakes=mistakes, frame_error_rate=frame_error_rate)
-    emit(symmdl.sparc.bounds(**options), format, out)
+    output.emit(symmdl.sparc.bounds(**options))
 
 
 def register(app: App) -> None:

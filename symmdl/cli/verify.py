@@ -5,7 +5,14 @@ from typing import Annotated
 from cyclopts import App, Parameter
 
 import symmdl
-from symmdl.cli.shared import Format, Formula, Out, TypedFamily, chosen_family, emit, progress_bar
+from symmdl.cli.shared import (
+    PRINTED,
+    Formula,
+    Output,
+    TypedFamily,
+    chosen_family,
+    progress_bar,
+)
 
 
 def verify(
@@ -17,8 +24,7 @@ def verify(
     seed: int = 0,
     workers: int | None = None,
     time_limit: float | None = None,
-    format: Format = "text",
-    out: Out = None,
+    output: Output = PRINTED,
     typed: TypedFamily | None = None,
 ) -> int:
     """Check the papers' claims, or your own. Exit with 1 if a verdict is not the expected one.
@@ -40,11 +46,11 @@ def verify(
     workers
         Processes. By default, one for each core.
     time_limit
-        Seconds for each group of checks: 120, or 3600 with --thorough.
+        Seconds for each claim: 120, or 3600 with --thorough.
     """
     families = [*(family or ()), *([chosen_family(None, typed)] if typed else ())]
     if listing:
-        emit(symmdl.list_claims(*selection, family=families), format, out)
+        output.emit(symmdl.list_claims(*selection, family=families))
         return 0
     with progress_bar("Checking claims") as progress:
         result = symmdl.verify(
@@ -57,7 +63,7 @@ def verify(
             time_limit=time_limit,
             progress=progress,
         )
-    emit(result, format, out)
+    output.emit(result)
     return int(not result.passed)
 
 
