@@ -8,7 +8,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from symmdl.api.arguments import checked_seconds, whole_number
+from symmdl.api.arguments import checked_seconds, checked_seed, whole_number
 from symmdl.api.families import FamilyLike
 from symmdl.claims import runner, user_checks
 from symmdl.claims.model import Claim, Job, Request, Statement
@@ -16,18 +16,21 @@ from symmdl.claims.user import UserClaim, read_claims
 from symmdl.core.errors import InputError
 from symmdl.numeric.likelihood import Likelihood
 from symmdl.report import verification
-from symmdl.report.document import Document, Table
+from symmdl.report.document import Document
 from symmdl.report.plain import to_csv
 from symmdl.report.result import Result
-from symmdl.symbolic.family import load, parse_mean
+from symmdl.symbolic.family import Family, load, parse_mean
 
-JOB_SECONDS = 120
-THOROUGH_JOB_SECONDS = 3600
+CLAIM_SECONDS = 120
+THOROUGH_CLAIM_SECONDS = 3600
+_LIBRARIES = ("sympy", "python-flint", "mpmath", "numpy", "scipy", "numba")
 
 
 @dataclass(frozen=True, repr=False)
 class Verification(Result):
     claims: Sequence[Claim]
+    families: Sequence[Family]
+    """Those that the user brought."""
     provenance: dict[str, object]
     stem = "report"
 
@@ -41,10 +44,8 @@ class Verification(Result):
 
     def data(self) -> dict[str, Any]:
         claims = [
-            {
-                "id": c.id,
-                "source": c.statement.source,
-                "statement": c.statement.text,
+            _described(c.statement)
+            | {
                 "verdict": c.verdict,
                 "expected": c.expected,
                 "evidence": c.evidence,
@@ -59,7 +60,7 @@ class Verification(Result):
         return {"passed": self.passed, "claims": claims, "provenance": self.provenance}
 
     def document(self) -> Document:
-        return verification.report(self.claims, self.provenance)
+        return verification.report(self.claims, self.families, self.provenance)
 
     def summary(self) -> Document:
         return verification.summary(self.claims)
@@ -74,19 +75,19 @@ class Listing(Result):
     stem = "claims"
 
     def data(self) -> dict[str, Any]:
-        claims = [{"id": s.id, "source": s.source, "statement": s.text} for s in self.statements]
-        return {"topics": runner.topic_names(), "claims": claims}
+        return {"topics": runner.topic_names(), "claims": list(map(_described, self.statements))}
 
     def document(self) -> Document:
-        ids: dict[tuple[str, str], list[str]] = {}
-        for s in self.statements:
-            ids.setdefault((s.id.partition("/")[0], s.text), []).append(s.id)
-        rows = [
-            (f"{stem}/*" if len(group) > 1 else group[0], text)
-            for (stem, text), group in ids.items()
-        ]
-        caption = f"Topics: {', '.join(runner.topic_names())}."
-        return Document("Claims", [Table("claims", ("claim", "statement"), rows, caption)])
+        return verification.listing(self.statements, runner.topic_names())
+
+
+def _described(statement: Statement) -> dict[str, str]:
+    return {
+        "id": statement.id,
+        "topic": statement.topic,
+        "source": statement.source,
+        "statement": statement.text,
+    }
 
 
 def verify(
@@ -107,53 +108,69 @@ def verify(
     >>> verify("lemma-2/poisson").claims[0].verdict
     <Verdict.SUPPORTED: 'supported'>
     """
-    seconds = checked_seconds(
-        (THOROUGH_JOB_SECONDS if thorough else JOB_SECONDS) if time_limit is None else time_limit
-    )
+    default = THOROUGH_CLAIM_SECONDS if thorough else CLAIM_SECONDS
+    seconds = checked_seconds(default if time_limit is None else time_limit)
     workers = None if workers is None else whole_number(workers, "workers", 1, 1024)
-    jobs = _jobs(selection, family, at, thorough, whole_number(seed, "the seed", 0, 2**63))
-    provenance: dict[str, object] = {
-        name: version(name) for name in ("symmdl", "sympy", "python-flint")
-    }
-    provenance |= {"Python": platform.python_version(), "seed": seed, "thorough": thorough}
-    return Verification(runner.run(jobs, seconds, workers, progress), provenance)
+    request = _request(family, at, bool(thorough), checked_seed(seed))
+    own, patterns = _sorted_out(selection)
+    claims = runner.run(_jobs(request, own, patterns), seconds, workers, progress)
+    families = dict.fromkeys([*request.families, *(c.family for c in own if c.family)])
+    return Verification(claims, list(families), _provenance(selection, request, seconds))
 
 
 def list_claims(
     *selection: str | Path | UserClaim, family: FamilyLike | Sequence[FamilyLike] | None = None
 ) -> Listing:
     """Return the claims that `verify` would check."""
-    return Listing(
-        [
-            check.statement
-            for job in _jobs(selection, family, None, False, 0)
-            for check in job.checks
-        ]
-    )
+    jobs = _jobs(_request(family, None, False, 0), *_sorted_out(selection))
+    return Listing([check.statement for job in jobs for check in job.checks])
 
 
-def _jobs(
-    selection: Sequence[str | Path | UserClaim],
-    family: FamilyLike | Sequence[FamilyLike] | None,
-    at: object,
-    thorough: bool,
-    seed: int,
-) -> list[Job]:
+def _request(family: Any, at: object, thorough: bool, seed: int) -> Request:
     sources = [] if family is None else family if isinstance(family, list | tuple) else [family]
-    families = [load(source) for source in sources]  # type: ignore
+    families = list(dict.fromkeys(map(load, sources)))
+    if len(set(map(str, families))) < len(families):
+        raise InputError("two families have one name, so their claims could not be told apart")
     if at is not None and len(families) != 1:
         raise InputError("a mean to check at needs exactly one family")
     mean = None if at is None else parse_mean(at, families[0].dimension)
     for model in families:
         Likelihood(model, mean or model.typical_mean).maximum(24)  # refuses an impossible mean
+    return Request(families, mean, thorough, seed)
+
+
+def _sorted_out(selection: Sequence[object]) -> tuple[list[UserClaim], list[str]]:
+    """Return the user's own claims, and the patterns for built-in ones."""
     claims, patterns = [], []
     for item in selection:
         if isinstance(item, UserClaim):
             claims.append(item)
+        elif not isinstance(item, str | Path):
+            raise InputError(
+                f"select by id, topic, claim file or claim, not by {type(item).__name__}"
+            )
         elif isinstance(item, Path) or item.lower().endswith(".toml") or os.path.isfile(item):
             claims += read_claims(Path(item))
         else:
             patterns.append(item)
-    built_in = patterns or families or not claims
-    request = Request(families, mean, thorough, seed)
-    return [*(runner.select(request, patterns) if built_in else ()), *user_checks.jobs(claims)]
+    return claims, patterns
+
+
+def _jobs(request: Request, own: Sequence[UserClaim], patterns: Sequence[str]) -> list[Job]:
+    built_in = patterns or request.families or not own
+    return [*(runner.select(request, patterns) if built_in else ()), *user_checks.jobs(own)]
+
+
+def _provenance(selection: Sequence[object], request: Request, seconds: float) -> dict[str, object]:
+    """A file goes by its name alone: the report is meant to be published."""
+    names = [s.statement.id if isinstance(s, UserClaim) else str(s) for s in selection]
+    names = [Path(name).name if os.path.isfile(name) else name for name in names]
+    settings: dict[str, object] = {"selection": " ".join(names) or "all"}
+    if request.families:
+        settings["families"] = ", ".join(map(str, request.families))
+    if request.mean:
+        settings["at"] = ", ".join(map(str, request.mean))
+    settings |= {"seed": request.seed, "thorough": request.thorough, "time limit": seconds}
+    settings |= {"symmdl": version("symmdl"), "Python": platform.python_version()}
+    settings |= {name: version(name) for name in _LIBRARIES}
+    return settings | {"system": f"{platform.system()} {platform.machine()}"}

@@ -1,7 +1,7 @@
 """Figures as data. A check or a result describes one, and the report draws it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 
 @dataclass(frozen=True)
@@ -27,9 +27,21 @@ class Panel:
 
 @dataclass(frozen=True)
 class Figure:
-    """In a report, figures of one name are merged into a grid of their panels."""
-
     name: str
     """The stem of the figure's files."""
     caption: str
     panels: Sequence[Panel]
+
+
+def merged(figures: Sequence[Figure]) -> list[Figure]:
+    """Join figures of one name into a grid, and their panels of one title into one panel."""
+    grids: dict[str, tuple[Figure, dict[tuple[str, ...], Panel]]] = {}
+    for figure in figures:
+        _, panels = grids.setdefault(figure.name, (figure, {}))
+        for panel in figure.panels:
+            key = (panel.title, panel.x_label, panel.y_label)
+            earlier = list(panels[key].curves) if key in panels else []
+            guides = {curve.label for curve in earlier if curve.guide}
+            new = [curve for curve in panel.curves if not curve.guide or curve.label not in guides]
+            panels[key] = replace(panel, curves=sorted(earlier + new, key=lambda c: c.guide))
+    return [replace(first, panels=list(panels.values())) for first, panels in grids.values()]

@@ -34,6 +34,8 @@ class Statement:
     correction: str = ""
     """The right form of an erratum."""
     correction_latex: str = ""
+    topic: str = ""
+    """The topic under which a built-in statement was found."""
 
 
 @dataclass(frozen=True)

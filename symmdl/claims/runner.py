@@ -31,8 +31,12 @@ def select(request: Request, patterns: Sequence[str]) -> list[Job]:
         for job in import_module(f"{topics.__name__}.{topic}").jobs(request):
             hits = [{p for p in patterns if _matches(p, topic, c.statement.id)} for c in job.checks]
             used.update(*hits)
-            if kept := [c for c, hit in zip(job.checks, hits, strict=True) if hit or not patterns]:
-                jobs.append(replace(job, checks=kept))
+            kept = [
+                replace(check, statement=replace(check.statement, topic=topic))
+                for check, hit in zip(job.checks, hits, strict=True)
+                if hit or not patterns
+            ]
+            jobs += [replace(job, checks=kept)] * bool(kept)
     if unused := [pattern for pattern in patterns if pattern not in used]:
         raise InputError(
             f"{unused[0]!r} is neither a claim file nor a claim or topic; "

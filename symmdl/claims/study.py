@@ -29,6 +29,13 @@ def from_catalogue(name: str) -> Family:
     return analyse(read_definition(catalogue()[name]))
 
 
+def posterior_weight(family: Family, mean: Sequence[Expr], size: int) -> Expr:
+    """Return the likelihood times the Jeffreys prior, as a density in the parameters."""
+    geometry = family.geometry
+    score = sp.Matrix(geometry.natural).dot(mean) - geometry.psi
+    return sp.exp(size * score) * sp.sqrt(geometry.volume_squared)
+
+
 class Study:
     def __init__(self, source: Family | str, mean: Sequence[Expr] | None = None) -> None:
         self._source, self._mean = source, mean

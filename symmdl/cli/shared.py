@@ -2,6 +2,7 @@
 
 import os
 import sys
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -15,6 +16,8 @@ from symmdl.core.errors import InputError
 
 if TYPE_CHECKING:
     from symmdl.report.result import Result
+
+_QUIET_SECONDS = 2
 
 Format = Annotated[
     Literal["text", "json", "latex", "markdown", "csv"], Parameter(help="What to print.")
@@ -135,7 +138,7 @@ def progress_bar(description: str) -> Iterator[Callable[[int, int], None]]:
     from rich.console import Console
     from rich.progress import MofNCompleteColumn, Progress
 
-    console, fifths = Console(stderr=True), 0
+    console, fifths, due = Console(stderr=True), 0, time.monotonic() + _QUIET_SECONDS
     columns = (*Progress.get_default_columns()[:2], MofNCompleteColumn())
     # No refreshing thread: workers are forked while the bar is up.
     with Progress(
@@ -151,7 +154,8 @@ def progress_bar(description: str) -> Iterator[Callable[[int, int], None]]:
         def update(done: int, total: int) -> None:
             nonlocal fifths
             bar.update(task, completed=done, total=total, refresh=True)
-            if not console.is_terminal and fifths < 5 * done // total < 5:
+            logged = not console.is_terminal and time.monotonic() > due
+            if logged and fifths < 5 * done // total < 5:
                 fifths = 5 * done // total
                 print(f"{description}: {done}/{total}", file=sys.stderr)
 

@@ -24,20 +24,25 @@ _MAX_REPEATED = 2
 _PSI = Notation("psi", r"\psi")
 
 
-def exponential_form(family: Family) -> Iterator[Block]:
+def defined(family: Family) -> Equations:
+    """Return the density or ψ as it was typed, with the ranges."""
     definition = family.definition
-    yield Heading("1. The exponential form")
-    if definition.description:
-        yield Paragraph(f"{definition.description}.")
     ranges = [membership(r) for r in (*definition.support, *definition.parameters)]
     if definition.density is None:
-        yield Equations([(_PSI, "=", Math(definition.psi)), *ranges])
-        return
+        return Equations([(_PSI, "=", Math(definition.psi)), *ranges])
     variables = ", ".join(plain(Math(r.symbol)) for r in definition.support)
     latex = ", ".join(typeset(r.symbol) for r in definition.support)
-    yield Equations(
-        [(Notation(f"p({variables})", f"p({latex})"), "=", Math(definition.density)), *ranges]
-    )
+    density = Notation(f"p({variables})", f"p({latex})")
+    return Equations([(density, "=", Math(definition.density)), *ranges])
+
+
+def exponential_form(family: Family) -> Iterator[Block]:
+    yield Heading("1. The exponential form")
+    if family.definition.description:
+        yield Paragraph(f"{family.definition.description}.")
+    yield defined(family)
+    if family.definition.density is None:
+        return
     yield Paragraph(
         (
             "Its logarithm separates as ",

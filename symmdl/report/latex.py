@@ -30,7 +30,7 @@ RELATIONS = {"=": "=", "∝": r"\propto", "∈": r"\in", "<": "<", ">": ">"}
 
 # Widths are counted in characters of the plain form.
 _LINE = 88
-_MAX_LINES = 45
+_MAX_LINES = 42
 _FITTED = r"width=\linewidth,height=0.85\textheight,keepaspectratio"
 _PREAMBLE = r"""\documentclass[10pt]{article}
 \usepackage[a4paper,margin=22mm]{geometry}
@@ -124,11 +124,11 @@ def tabular(table: Table, flowing: bool = False) -> str:
     shares = _shares(widths, words)
     layout = "".join(rf"p{{{share:.3f}\linewidth}}" if share else "l" for share in shares)
 
+    ending = r"\tabularnewline" + r"\addlinespace[2pt]" * any(shares)
+
     def row(cells: Sequence[Text]) -> str:
         pairs = zip(cells, shares, strict=True)
-        return (
-            " & ".join(r"\raggedright " * bool(s) + _text(c) for c, s in pairs) + r"\tabularnewline"
-        )
+        return " & ".join(r"\raggedright " * bool(s) + _text(c) for c, s in pairs) + ending
 
     head = [r"\toprule", row(table.header), r"\midrule"]
     if flowing:

@@ -65,7 +65,7 @@ _TOKEN = re.compile(
 
 def escape(text: str) -> str:
     """Return text that typesets as itself. A character that TeX lacks shows as its code."""
-    return _TOKEN.sub(_token, text)
+    return _TOKEN.sub(_token, re.sub(r'(?<![^\s(])"(?=\S)', "“", text))
 
 
 def _token(match: re.Match[str]) -> str:

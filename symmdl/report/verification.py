@@ -1,14 +1,27 @@
 """Verdicts as a short table for the terminal, and as a full report."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
 
 from symmdl.claims.estimators.errata import CAVEAT
-from symmdl.claims.estimators.lemmas import SHARPER
-from symmdl.claims.figures import Figure
+from symmdl.claims.figures import merged
 from symmdl.claims.model import Claim, Statement
-from symmdl.report.document import Block, Document, Heading, Paragraph, Prose, Span, Table
+from symmdl.claims.papers import SHARPER, abridged, titles
+from symmdl.report.document import (
+    Block,
+    Document,
+    Equations,
+    Heading,
+    Paragraph,
+    Prose,
+    Span,
+    Table,
+    Text,
+)
+from symmdl.report.equations import vector
+from symmdl.report.family_steps import defined
+from symmdl.symbolic.family import Family
 
 TITLE = "Verdicts"
 _MAX_DETAILED = 45
@@ -31,30 +44,51 @@ def summary(claims: Sequence[Claim]) -> Document:
     return Document(TITLE, [*blocks, *_errata(claims), *_sharpness(claims), _closing(claims)])
 
 
-def report(claims: Sequence[Claim], provenance: Mapping[str, object]) -> Document:
+def report(
+    claims: Sequence[Claim], families: Sequence[Family], provenance: Mapping[str, object]
+) -> Document:
+    """Return the verdicts in brief, then each statement's evidence, then how to repeat them."""
     groups = _groups([claim for claim in claims if not claim.statement.correction])
-    overview = [
-        (name, (_stated(g[0].statement), "" if _is_uniform(g) else "; and others"), _tally(g))
-        for name, g in groups.items()
-    ]
+    overview = [(name, _in_brief(g), _where(g), _tally(g)) for name, g in groups.items()]
     blocks: list[Block] = [_closing(claims), Paragraph(_MEANINGS)]
-    blocks += [Table("summary", ("claim", "statement", "verdict"), overview)] * bool(overview)
-    blocks += [*_surprises(claims), *_errata(claims), *_sharpness(claims), *_figures(claims)]
+    if key := titles(claim.statement.source for claim in claims):
+        blocks.append(Paragraph(key))
+    if overview:
+        blocks.append(Table("summary", ("claim", "statement", "source", "verdict"), overview))
+    blocks += [*_surprises(claims), *_errata(claims), *_sharpness(claims)]
     if errata := [(claim.id, claim.evidence) for claim in claims if claim.statement.correction]:
         blocks += [
             Heading("Evidence for the errata"),
             Table("errata-evidence", ("claim", "evidence"), errata),
         ]
+    figures = {f.name: f for f in merged([f for claim in claims for f in claim.figures])}
     for index, (name, group) in enumerate(groups.items(), 1):
         # A user's id never becomes part of a path.
-        stem = (
-            name
-            if name.replace("-", "").isalnum() and name.isascii() and len(name) < 80
-            else f"claim-{index}"
-        )
+        stem = name if re.fullmatch(r"[a-z\d-]{1,80}", name, re.ASCII) else f"number_{index}"
         blocks += [Heading(name), *_details(f"claim-{stem}", group)]
-    versions = "; ".join(f"{name} {value}" for name, value in provenance.items())
-    return Document(TITLE, [*blocks, Heading("To repeat this report"), Paragraph(f"{versions}.")])
+        blocks += [figures.pop(f.name) for c in group for f in c.figures if f.name in figures]
+    blocks += [*figures.values(), Heading("To repeat this report")]
+    settings = [(name, str(value)) for name, value in provenance.items()]
+    blocks.append(Table("provenance", ("setting", "value"), settings))
+    for family in families:
+        statistics = Equations(vector("F", "F", family.statistics))
+        blocks += [Paragraph(f"The family {family}:"), defined(family)]
+        blocks += [statistics] * bool(family.statistics)
+    return Document(TITLE, blocks)
+
+
+def listing(statements: Sequence[Statement], topics: Sequence[str]) -> Document:
+    """Return a row for each statement, with its instances together."""
+    groups: dict[tuple[str, str, str], list[Statement]] = {}
+    for s in statements:
+        groups.setdefault((s.id.partition("/")[0], s.text, s.source), []).append(s)
+    rows = [
+        (f"{stem}/*" if len(g) > 1 else g[0].id, g[0].topic, abridged(source), _stated(g[0]))
+        for (stem, _, source), g in groups.items()
+    ]
+    caption = f"Topics: {', '.join(topics)}. {titles(s.source for s in statements)}".strip()
+    header = ("claim", "topic", "source", "statement")
+    return Document("Claims", [Table("claims", header, rows, caption)])
 
 
 def flat(claims: Sequence[Claim]) -> Document:
@@ -84,6 +118,15 @@ def _groups(claims: Sequence[Claim]) -> dict[str, list[Claim]]:
 
 def _is_uniform(group: Sequence[Claim]) -> bool:
     return len({claim.statement.text for claim in group}) == 1
+
+
+def _in_brief(group: Sequence[Claim]) -> Text:
+    first = _stated(group[0].statement)
+    return first if _is_uniform(group) else (first, f" (and {len(group) - 1} more)")
+
+
+def _where(group: Sequence[Claim]) -> str:
+    return "; ".join(dict.fromkeys(abridged(claim.statement.source) for claim in group))
 
 
 def _stated(statement: Statement) -> Span:
@@ -117,7 +160,7 @@ def _errata(claims: Sequence[Claim]) -> Iterator[Block]:
     for claim in claims:
         if (s := claim.statement).correction:
             right = Prose(s.correction, s.correction_latex) if s.correction_latex else s.correction
-            where = s.source.removesuffix(", as transcribed").partition(", ")[2] or s.source
+            where = s.source.removesuffix(", as transcribed").rpartition('", ')[2]
             rows.append((where, _stated(s), _verdict(claim), right))
     if rows:
         yield Heading("Errata")
@@ -126,7 +169,9 @@ def _errata(claims: Sequence[Claim]) -> Iterator[Block]:
 
 
 def _sharpness(claims: Sequence[Claim]) -> Iterator[Block]:
-    groups = _groups([c for c in claims if c.statement.source == SHARPER and c.verdict.holds])
+    groups = _groups(
+        [c for c in claims if c.statement.source.startswith(SHARPER) and c.verdict.holds]
+    )
     if groups:
         yield Heading("Where the paper is not sharp")
         yield Paragraph(
@@ -137,29 +182,12 @@ def _sharpness(claims: Sequence[Claim]) -> Iterator[Block]:
         yield Table("not-sharp", ("claim", "statement", "verdict"), rows)
 
 
-def _figures(claims: Sequence[Claim]) -> list[Figure]:
-    merged: dict[str, Figure] = {}
-    for figure in (figure for claim in claims for figure in claim.figures):
-        earlier = merged.get(figure.name)
-        merged[figure.name] = replace(
-            figure, panels=[*(earlier.panels if earlier else ()), *figure.panels]
-        )
-    return list(merged.values())
-
-
 def _details(stem: str, group: Sequence[Claim]) -> Iterator[Block]:
-    first = group[0].statement
-    cases = [claim.id.partition("/")[2] for claim in group]
+    rows = [(c.id.partition("/")[2] or c.id, _verdict(c), c.evidence) for c in group]
     if _is_uniform(group):
-        yield Paragraph((_stated(first), f". Source: {first.source}."))
-        rows = [
-            (case or c.id, _verdict(c), c.evidence) for case, c in zip(cases, group, strict=True)
-        ]
-        yield Table(stem, ("case", "verdict", "evidence"), rows)
+        yield Paragraph(_stated(group[0].statement))
+        yield Table(stem, ("case", "verdict", "evidence"), rows, f"Source: {_where(group)}.")
     else:
-        yield Paragraph(f"Source: {first.source}.")
-        yield Table(
-            stem,
-            ("statement", "verdict", "evidence"),
-            [(_stated(c.statement), _verdict(c), c.evidence) for c in group],
-        )
+        stated = [(r[0], _stated(c.statement), *r[1:]) for r, c in zip(rows, group, strict=True)]
+        header = ("case", "statement", "verdict", "evidence")
+        yield Table(stem, header, stated, f"Source: {_where(group)}.")

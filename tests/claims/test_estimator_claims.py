@@ -1,11 +1,14 @@
 """The built-in claims get their verdicts, and a slightly wrong formula changes them."""
 
+import time
+
 import pytest
 import sympy as sp
 
 import symmdl
+from symmdl.calculus.balls import arb
 from symmdl.claims import runner
-from symmdl.claims.estimators import examples, quantisation
+from symmdl.claims.estimators import bayes_code, examples, proofs, quantisation
 from symmdl.claims.model import Check, Finding, Job, Statement, Verdict
 from symmdl.numeric import certified, two_part
 from symmdl.symbolic import risk
@@ -56,10 +59,11 @@ def scaled(value):
 @pytest.mark.parametrize(
     ("quantity", "claims"),
     [
-        ("eta", ["mean"]),
+        ("eta", ["mean", "mle"]),
         ("fisher", ["fisher", "inverse-fisher"]),
-        ("skewness", ["skewness", "log-volume"]),
+        ("skewness", ["skewness", "log-volume", "connection", "equation-7"]),
         ("mean_shift", ["lemma-1", "lemma-2", "lemma-3", "closed-forms", "any-coordinate"]),
+        ("mean_shift", ["mdl-equation", "posterior-identity"]),
     ],
 )
 def test_an_error_of_one_part_in_a_billion_is_caught(monkeypatch, quantity, claims):
@@ -90,8 +94,9 @@ def test_a_wrong_cell_side_is_refuted(monkeypatch):
         return two_part.two_part_code(family, size, 1.25 * stretch)
 
     monkeypatch.setattr(quantisation, "two_part_code", coarse)
-    found = symmdl.verify(*(f"two-part-{part}/bernoulli" for part in ("side", "points", "loss")))
-    assert [claim.verdict for claim in found.claims] == ["refuted"] * 3
+    parts = ("side", "points", "loss", "length")
+    found = symmdl.verify("equation-3/bernoulli", *(f"two-part-{part}/bernoulli" for part in parts))
+    assert [claim.verdict for claim in found.claims] == ["refuted"] * 5
 
 
 def test_a_shifted_enclosure_is_refuted(monkeypatch):
@@ -106,3 +111,49 @@ def test_a_check_that_breaks_is_undecided_and_hides_nothing():
         Check(Statement("sound", "", ""), lambda: Finding(Verdict.PROVED, "")),
     ]
     assert [claim.verdict for claim in runner.run([Job(checks)], 60)] == ["undecided", "proved"]
+
+
+def test_a_time_out_hides_nothing():
+    checks = [
+        Check(Statement("before", "", ""), lambda: Finding(Verdict.PROVED, "")),
+        Check(Statement("endless", "", ""), lambda: time.sleep(600)),
+        Check(Statement("after", "", ""), lambda: Finding(Verdict.SUPPORTED, "")),
+    ]
+    found = runner.run([Job(checks)], 1.5)
+    assert [claim.verdict for claim in found] == ["proved", "undecided", "supported"]
+    assert "--time-limit" in found[1].evidence
+
+
+def test_a_wrong_bias_is_refuted(monkeypatch):
+    right = proofs.bias
+    monkeypatch.setattr(proofs, "bias", lambda *arguments: scaled(right(*arguments)))
+    found = symmdl.verify("bias-term", "equation-4", "equation-7/gamma")
+    assert [claim.verdict for claim in found.claims] == ["refuted"] * 3
+
+
+def test_the_code_of_another_prior_is_refuted(monkeypatch):
+    def length(ones, size):
+        a = arb("0.5000001")
+        logs = (ones + a, size - ones + a, 2 * a), (size + 2 * a, a, a)
+        return sum(b.lgamma() - t.lgamma() for t, b in zip(*logs, strict=True))
+
+    monkeypatch.setattr(bayes_code, "_jeffreys_length", length)
+    assert bayes_code.bayes_risk().verdict == "refuted"
+
+
+def test_the_jeffreys_prior_is_not_least_favourable_at_a_finite_size():
+    assert bayes_code.minimax_is_maximin(rounds=0).verdict == "refuted"
+
+
+def test_a_wrong_jeffreys_constant_is_refuted(monkeypatch):
+    right = bayes_code.log_jeffreys_integral
+    monkeypatch.setattr(bayes_code, "log_jeffreys_integral", lambda *a: right(*a) + 1e-9)
+    assert bayes_code.least_favourable().verdict == "refuted"
+
+
+def test_a_predictive_inside_the_family_is_noticed():
+    assert bayes_code.predictive_is_outside("bernoulli").verdict == "refuted"
+
+
+def test_mdl_in_another_coordinate_is_not_the_mle():
+    assert quantisation.jeffreys_prior_gives_the_mle("poisson", "lam^0.500001").verdict == "refuted"

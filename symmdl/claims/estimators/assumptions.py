@@ -1,13 +1,15 @@
 """Assumptions 1 to 4. A family that breaks one is not at fault: its verdict is `inapplicable`."""
 
+from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
+from functools import partial, wraps
 from itertools import combinations
 
 import sympy as sp
 
 from symmdl.calculus.balls import arb, precision
 from symmdl.claims.model import Finding, Statement, Verdict
+from symmdl.claims.papers import ESTIMATOR_PAPER, cited
 from symmdl.claims.study import SIZES, FamilyCheck, Study
 from symmdl.numeric.orders import power_of_ten
 from symmdl.numeric.posterior import posterior_tails
@@ -15,7 +17,7 @@ from symmdl.numeric.tails import Tail
 from symmdl.symbolic.algebra.samples import BITS, Samples
 from symmdl.symbolic.coordinates import natural_coordinates, samples_of
 
-SOURCE = "Estimator paper, section 6"
+SOURCE = cited(ESTIMATOR_PAPER, "section 6")
 
 
 def expecting(found: Finding, fails: bool | None) -> Finding:
@@ -35,6 +37,17 @@ def interior(study: Study) -> Finding:
     if study.likelihood.maximum(24):
         return Finding(Verdict.SUPPORTED, f"the likelihood has a strict maximum at {study.place}")
     return Finding(Verdict.INAPPLICABLE, f"Assumption 1 fails: there is no MLE at {study.place}")
+
+
+def needs_an_mle(check: Callable[[Study], Finding]) -> Callable[[Study], Finding]:
+    """Make a check inapplicable where Assumption 1 fails."""
+
+    @wraps(check)
+    def guarded(study: Study) -> Finding:
+        found = interior(study)
+        return check(study) if found.verdict.holds else replace(found, expected=found.verdict)
+
+    return guarded
 
 
 def _integrable(number: int, names: list[str], tails: list[Tail]) -> Finding:

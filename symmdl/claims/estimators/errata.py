@@ -1,11 +1,10 @@
-"""Where our transcription of the paper is wrong, and where the paper is true but not sharp."""
+"""Where our transcription of the paper is wrong."""
 
 from collections.abc import Callable
 from functools import partial
 
 import sympy as sp
 
-from symmdl.calculus.balls import bits_for
 from symmdl.calculus.program import evaluate
 from symmdl.calculus.region import Range
 from symmdl.claims.estimators.examples import (
@@ -16,9 +15,10 @@ from symmdl.claims.estimators.examples import (
     mdl_theta,
     required,
 )
-from symmdl.claims.estimators.lemmas import SHARP, SHARPER, STATED
+from symmdl.claims.estimators.lemmas import SHARP, STATED
 from symmdl.claims.identities import identity
 from symmdl.claims.model import Check, Finding, Job, Statement, Verdict, finding
+from symmdl.claims.papers import ESTIMATOR_PAPER, cited
 from symmdl.claims.study import SIZES, N, Study, from_catalogue, judged
 from symmdl.core.formula import Expr
 from symmdl.numeric.estimates import Status
@@ -26,7 +26,6 @@ from symmdl.symbolic import bayes
 from symmdl.symbolic.algebra.samples import Samples
 from symmdl.symbolic.coordinates import natural_geometry
 from symmdl.symbolic.family import Family
-from symmdl.symbolic.reparametrisation import bias
 
 CAVEAT = "Our copy of the paper is a transcription, so the slip may be the transcription's."
 
@@ -117,23 +116,10 @@ def _global_argmin() -> Finding:
     return _with_correction(transcribed, finding(measured.holds, str(measured)))
 
 
-def _remaining_bias() -> Finding:
-    """Average equation (4), in u = ln η, over the exact law of x̄ in the exponential family."""
-    family = from_catalogue("exponential")
-    (rate,), mean = family.parameters, sp.Dummy(positive=True)
-    u = sp.log(family.geometry.eta[0])
-    corrected = (u - bias(family, (u,))[0] / N).subs(rate, 1 / mean)
-    density = sp.exp(N * (sp.log(N * mean) - mean) - sp.loggamma(N)) / mean
-    integrals = [sp.Integral(density * f, (mean, 0, sp.oo)) for f in (1, corrected)]
-    biases = [evaluate(integrals, bits_for(3 * len(str(n)) + 15), {N: n})[1] for n in SIZES]
-    measured = required(judged([biases], SHARP))
-    return finding(measured.holds, f"for u = ln η in the exponential family, {measured}")
-
-
 def _erratum(
     id: str, where: str, wrong: tuple[str, str], right: tuple[str, str], run: Callable[[], Finding]
 ) -> Check:
-    source = f"Estimator paper, {where}, as transcribed"
+    source = cited(ESTIMATOR_PAPER, f"{where}, as transcribed")
     return Check(Statement(f"erratum-{id}", source, *wrong, Verdict.REFUTED, *right), run)
 
 
@@ -223,15 +209,6 @@ def job() -> Job:
                 ("Lemma 2 holds for the global argmin", ""),
                 ("It holds for the local minimum near x̄, which need not be global", ""),
                 _global_argmin,
-            ),
-            Check(
-                Statement(
-                    "bias-sharper",
-                    SHARPER,
-                    "The bias left by equation (4) is O(1/N²), not only O(1/N^1.5)",
-                    r"The bias left by equation (4) is $O(N^{-2})$, not only $O(N^{-3/2})$",
-                ),
-                _remaining_bias,
             ),
         ]
     )

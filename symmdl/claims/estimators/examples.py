@@ -8,13 +8,15 @@ import sympy as sp
 from symmdl.calculus.region import Range
 from symmdl.claims.identities import identity
 from symmdl.claims.model import Check, Finding, Job, Statement, Verdict
+from symmdl.claims.papers import ESTIMATOR_PAPER, cited
 from symmdl.claims.study import from_catalogue
 from symmdl.core.errors import Undecided
 from symmdl.core.formula import Expr, parse_list
 from symmdl.symbolic import estimators
 from symmdl.symbolic.algebra.integration import Integrated, Product, integrate
+from symmdl.symbolic.algebra.simplify import simplify
 from symmdl.symbolic.bayes import with_data
-from symmdl.symbolic.coordinates import natural_geometry
+from symmdl.symbolic.coordinates import mean_coordinates, natural_geometry
 from symmdl.symbolic.family import Family
 
 Derive = Callable[[Family], Sequence[Expr]]
@@ -87,6 +89,29 @@ def _difference(family: Family) -> list[Expr]:
     return [_variance(estimators.laplace)(family)[1] - _variance(estimators.mdl)(family)[1]]
 
 
+def _numerator(family: Family) -> list[Expr]:
+    geometry, (mean,), (theta,) = required(natural_geometry(family)), family.xbar, family.theta
+    exponent = family.size * (theta * mean - geometry.psi) + sp.log(geometry.determinant) / 2
+    found = exactly(geometry.eta[0], exponent, Range(theta, -sp.oo, sp.S.Zero), family)
+    return [found.terms[0].expression()]
+
+
+def _description_length(family: Family) -> list[Expr]:
+    """Return the information in η, and the description length, both in terms of η."""
+    geometry, (mean,) = family.geometry, family.xbar
+    information = geometry.inverse_fisher[0]
+    length = family.size * (geometry.psi - geometry.natural[0] * mean) + sp.log(information) / 2
+    in_eta = required(mean_coordinates(family).parameters)
+    return [simplify(f.xreplace(in_eta), with_data(family)) for f in (information, length)]
+
+
+def _mean_of_the_variance(family: Family) -> list[Expr]:
+    """v² is x̄₂ − x̄₁², and x̄₁ has the variance g₁₁/N."""
+    geometry, size = family.geometry, family.size
+    expected = geometry.eta[1] - geometry.eta[0] ** 2 - geometry.fisher[0, 0] / size
+    return [size * expected / (size - 1)]
+
+
 _LAPLACE, _MDL = _eta(estimators.laplace), _eta(estimators.mdl)
 _HALF = ("(k + ½)/(N + 1)", r"(k + \frac12)/(N + 1)", "(k + 1/2)/(N + 1)")
 _RATIO = ("N·x̄/(N − 1)", r"N\bar x/(N - 1)", "N*xbar/(N - 1)")
@@ -132,6 +157,30 @@ _ROWS: list[tuple[str, str, str, str, Derive, str]] = [
         "exponential",
         _LAPLACE,
         _RATIO[2],
+    ),
+    (
+        "example-1/numerator",
+        "∫η·p(x^N|θ)·√g dθ = Γ(N − 1)/(N·x̄)^(N−1)",
+        r"\int\eta\,p(x^N|\theta)\sqrt g\,d\theta = \Gamma(N - 1)/(N\bar x)^{N-1}",
+        "exponential",
+        _numerator,
+        "gamma(N - 1)/(N*xbar)^(N - 1)",
+    ),
+    (
+        "example-1/convergence",
+        "η_L is finite exactly when N > 1",
+        r"\eta_L < \infty \iff N > 1",
+        "exponential",
+        lambda f: [required(estimators.laplace(f)).validity.above],
+        "1",
+    ),
+    (
+        "example-1/length",
+        "g¹¹ = 1/η², and the description length is (N − 1)·ln η + N·x̄/η",
+        r"g^{11} = \eta^{-2},\ L = (N - 1)\ln\eta + N\bar x/\eta",
+        "exponential",
+        _description_length,
+        "1/eta^2, (N - 1)*log(eta) + N*xbar/eta",
     ),
     (
         "example-1/mdl",
@@ -183,13 +232,21 @@ _ROWS: list[tuple[str, str, str, str, Derive, str]] = [
         _difference,
         "-3*v2/((N - 2)*(N - 3))",
     ),
+    (
+        "example-2/unbiased",
+        "E[N·v²/(N − 1)] = σ²",
+        r"E[Nv^2/(N - 1)] = \sigma^2",
+        "normal",
+        _mean_of_the_variance,
+        "sigma^2",
+    ),
 ]
 
 
 def job() -> Job:
     checks = []
     for id, text, latex, name, derive, written in _ROWS:
-        source = f"Estimator paper, section {1 if name == 'bernoulli' else 6}"
+        source = cited(ESTIMATOR_PAPER, f"section {1 if name == 'bernoulli' else 6}")
         statement = Statement(id, source, text, f"${latex}$", Verdict.PROVED)
         checks.append(Check(statement, partial(compared, name, derive, written)))
     return Job(checks)

@@ -5,18 +5,19 @@ from itertools import combinations_with_replacement
 
 import sympy as sp
 
-from symmdl.calculus.balls import Ball, bits_for, precision
+from symmdl.calculus.balls import Ball, bits_for, cholesky, precision
 from symmdl.calculus.derivative import jacobian
 from symmdl.calculus.program import GUARD_BITS, Program, evaluate
 from symmdl.calculus.region import total
 from symmdl.claims.identities import agreement, identity, together
-from symmdl.claims.model import Finding, Statement, Verdict
+from symmdl.claims.model import Finding, Statement, Verdict, finding
+from symmdl.claims.papers import ESTIMATOR_PAPER, cited
 from symmdl.claims.study import FamilyCheck, Study
 from symmdl.core.formula import Expr
-from symmdl.symbolic.algebra.samples import Samples, points
+from symmdl.symbolic.algebra.samples import BITS, MODERATE_POINTS, Samples, points
 from symmdl.symbolic.family import Family
 
-SOURCE = "Estimator paper, section 2"
+SOURCE = cited(ESTIMATOR_PAPER, "section 2")
 NO_DENSITY = Finding(
     Verdict.INAPPLICABLE, "the family is given by ψ and has no density", Verdict.INAPPLICABLE
 )
@@ -85,6 +86,15 @@ def skewness(study: Study) -> Finding:
     return _moments(study.family, study.family.geometry.skewness)
 
 
+def convexity(study: Study) -> Finding:
+    fisher, samples = study.family.geometry.fisher, Samples.over(study.family.region)
+    columns = [[samples.values(entry) for entry in row] for row in fisher.tolist()]
+    count = min(MODERATE_POINTS, *(len(column) for row in columns for column in row))
+    with precision(BITS):
+        holds = all(cholesky([[c[i] for c in row] for row in columns]) for i in range(count))
+    return finding(holds, f"Cholesky's factorisation was tried at {count} parameter values")
+
+
 def inverse_fisher(study: Study) -> Finding:
     """The information in η, pulled back to the parameters, must be the information in θ."""
     geometry, names = study.family.geometry, study.family.parameters
@@ -135,6 +145,7 @@ CHECKS: list[FamilyCheck] = [
         ),
         skewness,
     ),
+    (Statement("convexity", SOURCE, "g is positive definite, so ψ is convex"), convexity),
     (
         Statement(
             "inverse-fisher",

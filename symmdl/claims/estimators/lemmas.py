@@ -10,14 +10,15 @@ from symmdl.calculus.balls import Ball, precision
 from symmdl.claims.estimators.assumptions import ASSUMPTIONS, declared, expecting, interior
 from symmdl.claims.figures import Curve, Figure, Panel
 from symmdl.claims.model import Finding, Statement, Verdict, finding
+from symmdl.claims.papers import ESTIMATOR_PAPER, cited, sharper
 from symmdl.claims.study import SIZES, FamilyCheck, N, Study, judged
 from symmdl.core.formula import Expr
 from symmdl.numeric.estimates import Status
 from symmdl.numeric.orders import Measurement
 from symmdl.symbolic.series import ESTIMATORS, LABELS
 
-SOURCE = "Estimator paper, section 6"
-SHARPER = "Sharper than the estimator paper"
+SOURCE = cited(ESTIMATOR_PAPER, "section 6")
+SHARPER = sharper(ESTIMATOR_PAPER, "section 6")
 STATED, SHARP = sp.sqrt(sp.log(N)) / N ** sp.Rational(3, 2), N**-2
 
 
@@ -77,33 +78,26 @@ def _sharpness(measured: Measurement, bound: Expr) -> str:
     return "; the stated 1.5 is not sharp" if loose else ""
 
 
-def lemma_3(study: Study) -> Finding:
-    found = order_of(study, ("bias_corrected",), SHARP)
-    return replace(found, figures=[remainder_figure(study)]) if found.verdict.holds else found
-
-
-def remainder_figure(study: Study) -> Figure:
+def lemma(study: Study, estimator: str, bound: Expr) -> Finding:
+    """Each lemma adds its curve to the family's panel, so that none waits for another's."""
+    found = order_of(study, (estimator,), bound)
+    measured = interior(study).verdict.holds and judged(study.remainders(estimator), SHARP)
     curves = []
-    for name in ESTIMATORS:
-        measured = judged(study.remainders(name), SHARP)
-        if measured and measured.order:
-            known = [
-                (n, 10**r)
-                for n, r in zip(measured.sizes, measured.log10_remainders, strict=True)
-                if r is not None
-            ]
-            curves.append(Curve(LABELS[name], [n for n, _ in known], [r for _, r in known]))
+    if measured and measured.order:
+        pairs = zip(measured.sizes, measured.log10_remainders, strict=True)
+        known = {n: 10**r for n, r in pairs if r is not None}
+        curves.append(Curve(LABELS[estimator], list(known), list(known.values())))
     ends = (SIZES[0], SIZES[-1])
     curves += [
         Curve(f"slope −{power}", ends, [n**-power for n in ends], guide=True) for power in (1.5, 2)
     ]
-    title = str(study.family) + (": all zero" if len(curves) == 2 else "")
-    return Figure(
+    figure = Figure(
         "remainders",
         "The remainder |estimate − x̄ − A/N| against N, for the component that falls most slowly. "
         "A curve is absent where the remainder is zero or the estimate does not exist.",
-        [Panel(title, "N", "remainder", curves, log_x=True, log_y=True)],
+        [Panel(str(study.family), "N", "remainder", curves, log_x=True, log_y=True)],
     )
+    return replace(found, figures=[figure])
 
 
 def _expansion(id: str, source: str, name: str, latex: str, sharp: bool) -> Statement:
@@ -126,13 +120,16 @@ def _expansion(id: str, source: str, name: str, latex: str, sharp: bool) -> Stat
 CHECKS: list[FamilyCheck] = [
     (
         _expansion("lemma-1", SOURCE, "L", "L", False),
-        partial(order_of, estimators=("laplace",), bound=STATED),
+        partial(lemma, estimator="laplace", bound=STATED),
     ),
     (
         _expansion("lemma-2", SOURCE, "mdl", r"\mathrm{mdl}", True),
-        partial(order_of, estimators=("mdl",), bound=SHARP),
+        partial(lemma, estimator="mdl", bound=SHARP),
     ),
-    (_expansion("lemma-3", SOURCE, "bc", r"\mathrm{bc}", True), lemma_3),
+    (
+        _expansion("lemma-3", SOURCE, "bc", r"\mathrm{bc}", True),
+        partial(lemma, estimator="bias_corrected", bound=SHARP),
+    ),
     (
         _expansion("theorem-1", SOURCE, "", "", False),
         partial(order_of, estimators=ESTIMATORS, bound=STATED),

@@ -13,6 +13,7 @@ from symmdl.claims.estimators.assumptions import declared, expecting, interior, 
 from symmdl.claims.estimators.geometry import NO_DENSITY, integral_digits
 from symmdl.claims.identities import agreement, together
 from symmdl.claims.model import Finding, Statement, Verdict
+from symmdl.claims.papers import ESTIMATOR_PAPER, cited, ours
 from symmdl.claims.study import SIZES, FamilyCheck, Study
 from symmdl.core.errors import Undecided
 from symmdl.core.formula import Expr
@@ -115,7 +116,7 @@ CHECKS: list[FamilyCheck] = [
     (
         Statement(
             "proposition-1",
-            "Estimator paper, section 3",
+            cited(ESTIMATOR_PAPER, "section 3"),
             "The KL projection of the Bayes predictive onto the family has the posterior mean of η",
             r"The KL projection of $p_B$ onto the family has the posterior mean of $\eta$",
         ),
@@ -124,7 +125,7 @@ CHECKS: list[FamilyCheck] = [
     (
         Statement(
             "closed-forms",
-            "Derived here",
+            ours(ESTIMATOR_PAPER, "section 6"),
             "Each closed form equals the estimate computed from its definition",
         ),
         closed_forms,

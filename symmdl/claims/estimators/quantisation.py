@@ -1,18 +1,25 @@
 """Section 4: the real two-part code."""
 
 import math
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 import sympy as sp
 
-from symmdl.calculus.balls import arb, precision
+from symmdl.calculus.balls import arb, bits_for, precision
+from symmdl.calculus.program import evaluate
 from symmdl.claims.estimators.examples import required
+from symmdl.claims.estimators.series import generic
 from symmdl.claims.figures import Curve, Figure, Panel
-from symmdl.claims.model import Finding, finding
-from symmdl.claims.study import from_catalogue
+from symmdl.claims.identities import agreement
+from symmdl.claims.model import Check, Finding, Job, Statement, Verdict, finding
+from symmdl.claims.papers import ESTIMATOR_PAPER, cited, ours
+from symmdl.claims.study import Study, from_catalogue
+from symmdl.core.formula import Expr
+from symmdl.numeric.estimates import mdl
 from symmdl.numeric.evidence import closed_log_evidence, log_jeffreys_integral
 from symmdl.numeric.two_part import Array, TwoPartCode, region_volume, tabulated, two_part_code
+from symmdl.symbolic.reparametrisation import parse_coordinate
 
 SIZES = {"bernoulli": 100_000, "categorical3": 3000}
 _STRETCHES = (0.7, 0.85, 1.0, 1.18, 1.4)
@@ -124,3 +131,151 @@ def loss(name: str) -> Finding:
         f"at N = {code.size} it loses {losses.mean():.3f} nats on average; beyond the priors' "
         f"difference that is {rounding:.3f} a parameter, against {square:.3f} for square cells",
     )
+
+
+def rounding_cost(name: str) -> Finding:
+    """With the side k·√(12/(Nλ)), equation (3) charges k²/2 a parameter beyond the cell's name."""
+    family, (parameters, means) = from_catalogue(name), _fitted(name)
+    fitted = tabulated([family.geometry.psi, *family.geometry.natural], family.parameters)(
+        parameters
+    )
+    best = SIZES[name] * (fitted[:, 0] - (fitted[:, 1:] * means).sum(axis=1))
+    ratios = []
+    for stretch in _STRETCHES:
+        cells, lengths = _code(name, stretch).encode(means)
+        excess = lengths - _code(name, stretch).lengths[cells] - best
+        ratios.append(excess.mean() / (family.dimension * stretch**2 / 2))
+    # Staggered rows of cells may do as well as hexagons, which cost 4% less than squares.
+    return finding(
+        0.97 - 0.04 * (family.dimension - 1) < min(ratios) and max(ratios) < 1.03,
+        f"for {len(ratios)} sides, the real code's mean cost is {min(ratios):.3f} to "
+        f"{max(ratios):.3f} times that",
+    )
+
+
+def cell_length(name: str) -> Finding:
+    family, code = from_catalogue(name), _code(name)
+    cells = np.unique(code.encode(_fitted(name)[1])[0])
+    half_log = tabulated([sp.log(family.geometry.volume_squared) / 2], family.parameters)
+    constant = family.dimension / 2 * math.log(code.size / 12) + math.log(region_volume(family))
+    gap = np.abs(code.lengths[cells] - half_log(code.points[cells])[:, 0] - constant).max()
+    # A row holds a whole number of cells.
+    allowed = 2 / len(code.psi) ** (1 / family.dimension)
+    return finding(
+        bool(gap < allowed),
+        f"over {len(cells)} inner cells at N = {code.size} it is within {gap:.4f} nats, where "
+        f"rounding the number of cells in a row allows {allowed:.4f}",
+    )
+
+
+def cell_shape() -> Finding:
+    """Average the quadratic loss over a parallelogram, in the axes where g is the identity."""
+    a, b, c, d, s, t = sp.symbols("a b c d s t", real=True)
+    loss, half = ((a * s + b * t) ** 2 + (c * s + d * t) ** 2) / 2, sp.S.Half
+    for name in (s, t):
+        primitive: Expr = sp.Poly(loss, name).integrate().as_expr()
+        loss = primitive.subs(name, half) - primitive.subs(name, -half)
+    found = generic([(24 * loss, 2 * (a * d - b * c) + (a - d) ** 2 + (b + c) ** 2)])
+    if not found.verdict.holds:
+        return found
+    return Finding(
+        found.verdict,
+        "in two dimensions the cost exceeds that of the best box of the same area by a sum of "
+        "squares. Cells of other shapes, such as hexagons, are not covered",
+    )
+
+
+def jeffreys_prior_gives_the_mle(name: str, coordinate: str) -> Finding:
+    """Using the Jeffreys prior is the same as coding a coordinate in which it is uniform."""
+    study, size = Study(name), 10
+    uniform = parse_coordinate(coordinate, study.family)
+    found = mdl(study.likelihood, size, bits_for(25), uniform)
+    mean = evaluate(study.likelihood.mean.exact, 128)
+    return agreement(found.eta, mean, 20, f"at N = {size}, MDL in {coordinate}")
+
+
+def dominated() -> Finding:
+    """Mix over the code's own points, with the prior that its first part implies."""
+    size = 400
+    code, ones = two_part_code(from_catalogue("bernoulli"), size), np.arange(size + 1)
+    exponents = np.outer(ones, code.natural[:, 0]) - size * code.psi - code.lengths
+    bayes, (_, two_part) = (
+        -np.logaddexp.reduce(exponents, axis=1),
+        code.encode(ones[:, None] / size),
+    )
+    counts = np.array([math.log(math.comb(size, k)) for k in ones])
+    sums = [np.exp(counts - lengths).sum() for lengths in (bayes, two_part)]
+    return finding(
+        bool(abs(sums[0] - 1) < 1e-9 and (two_part > bayes + 1e-9).all()),
+        f"for the Bernoulli family at N = {size} it saves from {(two_part - bayes).min():.3f} to "
+        f"{(two_part - bayes).max():.3f} nats; over all sequences its Kraft sum is {sums[0]:.6f}, "
+        f"and the two-part code's {sums[1]:.3f}",
+    )
+
+
+_ON_EACH_CODE = [
+    ("two-part-kraft", "The two-part code's cells have the Kraft sum 1", "", kraft),
+    (
+        "equation-3",
+        "Rounding to a cell costs (N/24)·Σλd² on average",
+        r"Rounding to a cell costs $\frac{N}{24}\sum\lambda d^2$ on average",
+        rounding_cost,
+    ),
+    (
+        "two-part-side",
+        "The best side of a cell is √(12/(Nλ))",
+        r"The best side of a cell is $\sqrt{12/(N\lambda)}$",
+        best_side,
+    ),
+    (
+        "two-part-length",
+        "Naming a cell takes ½·ln det g + (d/2)·ln(N/12) + ln V",
+        r"Naming a cell takes $\frac12\ln\det g + \frac d2\ln(N/12) + \ln V$",
+        cell_length,
+    ),
+    ("two-part-points", "The cells' points have the Jeffreys density", "", jeffreys_points),
+    (
+        "two-part-loss",
+        "Rounding to a cell loses about ½·ln(πe/6) nats a parameter to the Bayes code",
+        r"Rounding to a cell loses about $\frac12\ln(\pi e/6)$ nats a parameter to the Bayes code",
+        loss,
+    ),
+]
+_UNIFORM = {"bernoulli": "asin(sqrt(p))", "poisson": "sqrt(lam)", "exponential": "log(lam)"}
+
+
+def job() -> Job:
+    source = cited(ESTIMATOR_PAPER, "section 4")
+    checks = [
+        Check(
+            Statement(
+                "two-part-dominated",
+                cited(ESTIMATOR_PAPER, "section 1"),
+                "A Bayes code is shorter than the two-part code on every sequence",
+            ),
+            dominated,
+        ),
+        Check(
+            Statement(
+                "cell-shape",
+                source,
+                "No parallelogram is a better cell than a box along the principal axes of g",
+                expected=Verdict.PROVED,
+            ),
+            cell_shape,
+        ),
+    ]
+    for id, text, latex, run in _ON_EACH_CODE:
+        where = ours(ESTIMATOR_PAPER, "section 4") if run is loss else source
+        checks += [
+            Check(Statement(f"{id}/{name}", where, text, latex), partial(run, name))
+            for name in SIZES
+        ]
+    checks += [
+        Check(
+            Statement(f"jeffreys-mdl/{name}", source, "With the Jeffreys prior, MDL gives the MLE"),
+            partial(jeffreys_prior_gives_the_mle, name, coordinate),
+        )
+        for name, coordinate in _UNIFORM.items()
+    ]
+    return Job(checks)

@@ -10,11 +10,12 @@ from symmdl.calculus.digits import decimal
 from symmdl.calculus.program import Program, evaluate
 from symmdl.calculus.region import Range
 from symmdl.claims.estimators.examples import required
-from symmdl.claims.estimators.series import BEYOND, generic
+from symmdl.claims.estimators.series import generic
 from symmdl.claims.figures import Curve, Figure, Panel
 from symmdl.claims.identities import agreement, identity
 from symmdl.claims.model import Check, Finding, Job, Statement, Verdict, finding
-from symmdl.claims.study import Study, from_catalogue
+from symmdl.claims.papers import ESTIMATOR_PAPER, cited, ours
+from symmdl.claims.study import Study, from_catalogue, posterior_weight
 from symmdl.core.formula import Expr, parse, parse_list
 from symmdl.numeric.orders import measure, worst
 from symmdl.numeric.point_series import at_the_mle, tensors_at
@@ -27,15 +28,16 @@ from symmdl.symbolic.bayes import with_data
 from symmdl.symbolic.coordinates import mean_coordinates
 from symmdl.symbolic.generic_series import placeholder_table
 
-OPEN = "Estimator paper, section 8"
+OPEN = cited(ESTIMATOR_PAPER, "section 8")
+BEYOND = ours(ESTIMATOR_PAPER, "section 8")
 _BITS = bits_for(14)
 _SIZES = (200, 600, 1800)
 
 
 @cache
-def _risks(name: str) -> Risks:
+def _risks(name: str, mean: str = "") -> Risks:
     family = from_catalogue(name)
-    return Risks(family, family.typical_mean, _BITS)
+    return Risks(family, parse_list(mean) if mean else family.typical_mean, _BITS)
 
 
 def _table(written: str) -> Finding:
@@ -68,12 +70,12 @@ def _expansion(name: str, sizes: Sequence[int]) -> Finding:
     return finding(found.holds, f"for the exact risks of all five rules, {found}")
 
 
-def _clarke_barron(name: str, sizes: Sequence[int]) -> Finding:
-    risks = _risks(name)
+def _clarke_barron(name: str, sizes: Sequence[int], mean: str = "") -> Finding:
+    risks = _risks(name, mean) if mean else _risks(name)
     with precision(128):
         gaps = [risks.redundancy(n) - risks.clarke_barron(n) for n in sizes]
         found = measure(sizes, gaps, [arb(n).rsqrt() for n in sizes])
-    curve = Curve(name, sizes, [abs(float(gap)) for gap in gaps])
+    curve = Curve(f"η = {risks.truth.mean}", sizes, [abs(float(gap)) for gap in gaps])
     panel = Panel(
         name,
         "N",
@@ -89,7 +91,7 @@ def _clarke_barron(name: str, sizes: Sequence[int]) -> Finding:
     )
     return Finding(
         finding(found.holds, "").verdict,
-        f"the gap is {decimal(gaps[-1], 3)} at the last size; {found}",
+        f"at η = {risks.truth.mean} the gap is {decimal(gaps[-1], 3)} at the last size; {found}",
         figures=[figure],
     )
 
@@ -205,9 +207,7 @@ def _posterior_optimality() -> Finding:
         best * (1 - sp.Rational(1, 10**6)),
         *others,
     ]
-    weight = sp.exp(
-        size * (geometry.natural[0] * likelihood.mean.exact[0] - geometry.psi)
-    ) * sp.sqrt(geometry.volume_squared)
+    weight = posterior_weight(family, likelihood.mean.exact, size)
     other = sp.Dummy(real=True)
     divergence = (
         geometry.psi.subs(name, other)
@@ -252,7 +252,7 @@ def jobs() -> list[Job]:
         r"o(1)$",
     )
     chain = ("The redundancy is the sum of the predictive's KL risks", "")
-    section_3, section_1 = "Estimator paper, section 3", "Estimator paper, section 1"
+    section_3, section_1 = cited(ESTIMATOR_PAPER, "section 3"), cited(ESTIMATOR_PAPER, "section 1")
     one = [
         _check(
             "risk-terms",
@@ -269,7 +269,7 @@ def jobs() -> list[Job]:
         ),
         _check(
             "predictive-gap",
-            OPEN,
+            BEYOND,
             "With one parameter, the risk of p_L exceeds that of p_B by (V″ + 2)/(8N²) + O(1/N³)",
             "With one parameter, the risk of $p_L$ exceeds that of $p_B$ by $(V'' + 2)/(8N^2) "
             "+ O(N^{-3})$",
@@ -287,6 +287,12 @@ def jobs() -> list[Job]:
             partial(_clarke_barron, "bernoulli", _SIZES),
         ),
         _check(
+            "clarke-barron/bernoulli-elsewhere",
+            section_3,
+            *redundancy,
+            partial(_clarke_barron, "bernoulli", _SIZES, "9/10"),
+        ),
+        _check(
             "clarke-barron/categorical3",
             section_3,
             *redundancy,
@@ -298,7 +304,7 @@ def jobs() -> list[Job]:
         ),
         _check(
             "best-multiplier",
-            OPEN,
+            BEYOND,
             "For the exponential, N/(N − 1) is the best multiplier of x̄",
             r"For the exponential, $N/(N - 1)$ is the best multiplier of $\bar x$",
             partial(_best_multiplier, "exponential", "lam/lam0", "N/(N - 1)"),
@@ -306,7 +312,7 @@ def jobs() -> list[Job]:
         ),
         _check(
             "posterior-optimality",
-            OPEN,
+            BEYOND,
             "Within the family, p_L has the least posterior expected KL divergence",
             "Within the family, $p_L$ has the least posterior expected KL divergence",
             _posterior_optimality,

@@ -7,9 +7,10 @@ import sympy as sp
 from symmdl.calculus.balls import bits_for, precision
 from symmdl.calculus.program import evaluate
 from symmdl.calculus.region import Range
-from symmdl.claims.estimators.assumptions import interior
+from symmdl.claims.estimators.assumptions import interior, needs_an_mle
 from symmdl.claims.identities import agreement, identity, together
 from symmdl.claims.model import Check, Finding, Job, Statement, Verdict, finding
+from symmdl.claims.papers import ESTIMATOR_PAPER, cited, ours
 from symmdl.claims.study import SIZES, FamilyCheck, Study
 from symmdl.core.errors import Undecided
 from symmdl.core.formula import Expr, parse, parse_list, symbol
@@ -22,7 +23,7 @@ from symmdl.symbolic.generic_series import as_tensors, in_placeholders
 from symmdl.symbolic.reparametrisation import bias, mdl_shift
 from symmdl.symbolic.series import ESTIMATORS, LABELS
 
-BEYOND = "Beyond the estimator paper"
+BEYOND = ours(ESTIMATOR_PAPER, "section 6")
 
 
 def generic(pairs: list[tuple[Expr, Expr]]) -> Finding:
@@ -64,10 +65,9 @@ def _quadratic_variance() -> Finding:
     return generic([*pairs, (series["laplace"][1][0] - series["mdl"][1][0], parse("V_0*V_3/4"))])
 
 
+@needs_an_mle
 def second_term(study: Study) -> Finding:
     """N²·(estimate - x̄ - A/N) tends to c₂, with an error of order 1/N."""
-    if not (found := interior(study)).verdict.holds:
-        return Finding(Verdict.INAPPLICABLE, found.evidence, Verdict.INAPPLICABLE)
     size, series, findings = SIZES[2], series_at(study.likelihood, 2, bits_for(12)), []
     with precision(256):
         for name in ESTIMATORS:
@@ -99,10 +99,9 @@ def second_term(study: Study) -> Finding:
     )
 
 
+@needs_an_mle
 def in_the_parameters(study: Study) -> Finding:
     """Sections 4 and 5 in the user's parameters: the exact relations against the definitions."""
-    if not (found := interior(study)).verdict.holds:
-        return Finding(Verdict.INAPPLICABLE, found.evidence, Verdict.INAPPLICABLE)
     family, likelihood, size, bits = study.family, study.likelihood, 1000, bits_for(18)
     coordinate = family.parameters
     stationary, corrected = (
@@ -189,7 +188,7 @@ CHECKS: list[FamilyCheck] = [
     (
         Statement(
             "any-coordinate",
-            "Estimator paper, sections 4 and 5",
+            cited(ESTIMATOR_PAPER, "sections 4 and 5"),
             "In the parameters u, MDL solves η = x̄ + (∇ ln|det ∂u/∂θ| − A)/N, and equation "
             "(4) holds",
             r"In the parameters $u$, MDL solves $\eta = \bar x + (\nabla\ln|\det\partial "
@@ -259,7 +258,7 @@ def job() -> Job:
         Check(
             Statement(
                 id,
-                "Estimator paper, section 7" if "lemma" in id else BEYOND,
+                cited(ESTIMATOR_PAPER, "section 7") if "lemma" in id else BEYOND,
                 text,
                 latex,
                 Verdict.PROVED,

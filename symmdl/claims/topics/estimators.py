@@ -7,13 +7,15 @@ from symmdl.claims.estimators import (
     geometry,
     lemmas,
     projection,
+    proofs,
     series,
 )
 from symmdl.claims.model import Job, Request
 from symmdl.claims.study import FamilyCheck, family_jobs
 from symmdl.symbolic.family import Family
 
-# The checks that go beyond the paper cover the rest of the catalogue only when thorough.
+# The steps of the proofs, and what goes beyond the paper, cover the rest of the catalogue only
+# when thorough.
 _QUICK = {
     "bernoulli",
     "poisson",
@@ -28,8 +30,8 @@ _QUICK = {
 def jobs(request: Request) -> list[Job]:
     def checks(source: Family | str) -> list[FamilyCheck]:
         beyond = request.thorough or isinstance(source, Family) or source in _QUICK
-        parts = [geometry, assumptions, projection, lemmas, *[series] * beyond]
+        parts = [geometry, assumptions, projection, lemmas, *[proofs, series] * beyond]
         return [check for part in parts for check in part.CHECKS]
 
-    fixed = [] if request.families else [examples.job(), errata.job(), series.job()]
+    fixed = [] if request.families else [examples.job(), errata.job(), proofs.job(), series.job()]
     return [*family_jobs(request, checks), *fixed]

@@ -1,0 +1,227 @@
+"""Sections 1 and 3: in what sense the Jeffreys code is best, and its predictive."""
+
+import math
+from functools import partial
+
+import numpy as np
+import sympy as sp
+
+from symmdl.calculus.balls import Ball, arb, dot, precision
+from symmdl.calculus.digits import decimal
+from symmdl.calculus.program import evaluate
+from symmdl.calculus.region import total
+from symmdl.claims.estimators.examples import required
+from symmdl.claims.identities import agreement
+from symmdl.claims.model import Check, Finding, Job, Statement, Verdict, finding
+from symmdl.claims.papers import ESTIMATOR_PAPER, cited
+from symmdl.claims.study import from_catalogue, posterior_weight
+from symmdl.core.formula import Expr
+from symmdl.numeric.evidence import closed_log_evidence, log_jeffreys_integral
+from symmdl.numeric.orders import measure, worst
+from symmdl.symbolic import estimators
+from symmdl.symbolic.family import Family
+
+_SIZE = 10
+_BITS = 128
+_PRIORS = (("1/2", "1/2"), ("1", "1"), ("2", "3"), ("2/5", "7/10"))
+
+
+def _jeffreys_length(ones: int, size: int) -> Ball:
+    """Return the derived Jeffreys code's length for a binary sequence."""
+    family = from_catalogue("bernoulli")
+    evidence = required(closed_log_evidence(family))
+    return log_jeffreys_integral(family, _BITS) - evidence([arb(ones) / size], size)
+
+
+def bayes_risk() -> Finding:
+    """The Bayes risk is a constant plus the mean length under the law that the prior implies."""
+    family = from_catalogue("bernoulli")
+    (p,), root, counts = (
+        family.parameters,
+        sp.sqrt(family.geometry.volume_squared),
+        range(_SIZE + 1),
+    )
+    laws = [sp.binomial(_SIZE, k) * p**k * (1 - p) ** (_SIZE - k) for k in counts]
+    chances = evaluate([total(law * root, family.region) for law in laws], _BITS)
+    with precision(_BITS):
+        code = [math.comb(_SIZE, k) * (-_jeffreys_length(k, _SIZE)).exp() for k in counts]
+        rivals = [
+            [q + step * ((i == k) - (i == k + 1)) for i, q in enumerate(code)]
+            for k in range(_SIZE)
+            for step in (arb("1e-11"), arb("-1e-11"))
+        ]
+        own, *others = (-dot(chances, (q.log() for q in law)) for law in (code, *rivals))
+        normalised = abs(sum(code) - 1) < 1e-20
+        holds = normalised and all(own < other for other in others)
+        fails = not normalised or any(other < own for other in others)
+    return finding(
+        True if holds else False if fails else None,
+        f"the Bernoulli Jeffreys code at N = {_SIZE}, against the {len(rivals)} codes that move "
+        "10⁻¹¹ of its mass between neighbouring counts",
+    )
+
+
+def minimax_is_maximin(rounds: int = 3000) -> Finding:
+    """Blahut and Arimoto's iteration squeezes both values between a mean and a maximum."""
+    ones = np.arange(_SIZE + 1)
+    p = np.sin(np.linspace(0, np.pi / 2, 1001))[:, None] ** 2
+    laws = np.array([math.comb(_SIZE, k) for k in ones]) * p**ones * (1 - p) ** (_SIZE - ones)
+    entropies = -(laws * np.log(np.where(laws > 0, laws, 1))).sum(axis=1)
+    prior = np.full(len(p), 1 / len(p))  # This is the Jeffreys prior.
+    for _ in range(rounds):
+        prior *= np.exp(-entropies - laws @ np.log(prior @ laws))
+        prior = np.maximum(prior / prior.sum(), 1e-200)
+    redundancies = -entropies - laws @ np.log(prior @ laws)
+    mean, largest = float(prior @ redundancies), float(redundancies.max())
+    return finding(
+        largest - mean < 1e-3,
+        f"for the Bernoulli family at N = {_SIZE} on {len(p)} parameter values, one prior's Bayes "
+        f"code has the mean redundancy {mean:.4f} and the worst {largest:.4f}; both values lie "
+        "between these",
+    )
+
+
+def _information(a: Ball, b: Ball, size: int) -> Ball:
+    """Return the Bayes risk of a beta prior's own code: the mutual information."""
+
+    def log_beta(x: Ball, y: Ball) -> Ball:
+        return x.lgamma() + y.lgamma() - (x + y).lgamma()
+
+    value, whole, prior = arb(0), (a + b + size).digamma(), log_beta(a, b)
+    for k in range(size + 1):
+        mixture = log_beta(a + k, b + size - k) - prior
+        own = k * (a + k).digamma() + (size - k) * (b + size - k).digamma() - size * whole
+        value += arb.bin_uiui(size, k) * mixture.exp() * (own - mixture)
+    return value
+
+
+def least_favourable() -> Finding:
+    """The Bayes risk tends to ½·ln(N/2πe) + ln ∫√g less the divergence from the Jeffreys prior."""
+    family, sizes = from_catalogue("bernoulli"), (64, 256, 1024)
+    (p,), measured, shortfalls = family.parameters, [], []
+    with precision(_BITS):
+        constant = log_jeffreys_integral(family, _BITS)
+        for written in _PRIORS:
+            a, b = map(sp.Rational, written)
+            prior = p ** (a - 1) * (1 - p) ** (b - 1) * sp.gamma(a + b) / sp.gamma(a) / sp.gamma(b)
+            ratio = sp.log(prior**2 / family.geometry.volume_squared) / 2
+            # The added 1 keeps the integral from being zero, of which no digit could be known.
+            mean, *shape = evaluate([total(prior * (ratio + 1), family.region), a, b], 80)
+            shortfalls.append(mean - 1 + constant)
+            gaps = [
+                _information(shape[0], shape[1], n)
+                - (n / (2 * arb.pi() * arb.const_e())).log() / 2
+                - (constant - shortfalls[-1])
+                for n in sizes
+            ]
+            measured.append(measure(sizes, gaps, [arb(n) ** -0.3 for n in sizes]))
+    found = worst(measured)
+    listed = ", ".join(
+        f"{float(gap):z.4f} for Beta({a}, {b})"
+        for gap, (a, b) in zip(shortfalls, _PRIORS, strict=True)
+    )
+    unique = abs(shortfalls[0]) < 1e-12 and all(gap > 0 for gap in shortfalls[1:])
+    return finding(
+        unique and found.holds,
+        f"for the Bernoulli family, the Bayes risk falls short of ½·ln(N/2πe) + ln ∫√g by {listed} "
+        f"in the limit; what remains has {found}",
+    )
+
+
+def jeffreys_is_minimax() -> Finding:
+    """No redundancy of NML exceeds its regret. The Jeffreys code's, as p → 0, is a code length."""
+    sizes, gaps = (10, 100, 1000), []
+    with precision(_BITS):
+        for n in sizes:
+            fitted = (arb(k**k * (n - k) ** (n - k) * math.comb(n, k)) for k in range(n + 1))
+            gaps.append(_jeffreys_length(0, n) - (sum(fitted, arb(0)) / n**n).log())
+    if not all(gap > 0 for gap in gaps):
+        return finding(None, "the counterexample was not confirmed")
+    return finding(
+        False,
+        "near p = 0 its redundancy exceeds the worst of the normalised maximum likelihood code by "
+        f"at least {', '.join(decimal(gap - 0.0005, 3) for gap in gaps)} nats at N = 10, 100, "
+        "1000. It is asymptotically maximin (least-favourable), and has a constant redundancy "
+        "inside the range (clarke-barron)",
+    )
+
+
+def _data(family: Family) -> dict[Expr, Expr]:
+    return {family.xbar[0]: family.typical_mean[0], family.size: sp.Integer(_SIZE)}
+
+
+def predictive_is_a_mixture(name: str) -> Finding:
+    """Integrate the typed density against the posterior of an improper prior."""
+    family = from_catalogue(name)
+    (x,), weight = family.definition.support, posterior_weight(family, family.typical_mean, _SIZE)
+    outcomes = [{x.symbol: sp.Integer(value)} for value in (1, 2, 7)]
+    density, derived = family.definition.density, required(estimators.predictive(family)).density
+    integrands = [weight, *(weight * required(density).xreplace(o) for o in outcomes)]
+    whole, *parts = evaluate([total(f, family.region) for f in integrands], _BITS)
+    wanted = evaluate([derived.xreplace(o) for o in outcomes], _BITS, _data(family))
+    with precision(_BITS):
+        mixture = [part / whole for part in parts]
+    return agreement(mixture, wanted, 20, f"at N = {_SIZE} and three outcomes, the mixture")
+
+
+def predictive_is_outside(name: str) -> Finding:
+    """The only member with the predictive's mean is its projection, whose variance differs."""
+    family = from_catalogue(name)
+    density, nearest = required(estimators.predictive(family)).density, estimators.laplace(family)
+    spread = density * (family.statistics[0] - required(nearest).eta[0]) ** 2
+    member = family.geometry.fisher[0].xreplace(required(required(nearest).parameters))
+    found, inside = evaluate([total(spread, family.definition.support), member], 80, _data(family))
+    return finding(
+        not found.overlaps(inside),
+        f"at N = {_SIZE} its variance is {decimal(found, 6)}, and that of the member with the same "
+        f"mean is {decimal(inside, 6)}",
+    )
+
+
+def job() -> Job:
+    first, third = (cited(ESTIMATOR_PAPER, f"section {number}") for number in (1, 3))
+    checks = [
+        Check(
+            Statement(
+                "bayes-risk", first, "A prior's Bayes code has the least mean redundancy under it"
+            ),
+            bayes_risk,
+        ),
+        Check(
+            Statement(
+                "minimax-is-maximin",
+                first,
+                "The Bayes code of the least favourable prior has the least worst-case redundancy",
+            ),
+            minimax_is_maximin,
+        ),
+        Check(
+            Statement(
+                "least-favourable", first, "The Jeffreys prior is asymptotically least favourable"
+            ),
+            least_favourable,
+        ),
+        Check(
+            Statement(
+                "jeffreys-minimax",
+                first,
+                "The Bernoulli code that predicts (k + ½)/(N + 1) is minimax over all 0 < p < 1",
+                expected=Verdict.REFUTED,
+            ),
+            jeffreys_is_minimax,
+        ),
+    ]
+    for name in ("poisson", "exponential"):
+        outside = "The Bayes predictive need not belong to the family"
+        mixture = "The ratio (2) is the posterior mixture, even where the prior is improper"
+        checks += [
+            Check(
+                Statement(f"predictive-outside/{name}", first, outside),
+                partial(predictive_is_outside, name),
+            ),
+            Check(
+                Statement(f"equation-2/{name}", third, mixture),
+                partial(predictive_is_a_mixture, name),
+            ),
+        ]
+    return Job(checks, cost=0.6)
