@@ -24,6 +24,13 @@ def compiled(function: Callable[..., Any], **options: Any) -> Any:
     return kernel
 
 
+def _viewed(argument: Any) -> Any:
+    """A memory view yields Python's numbers, which are faster than NumPy's and do not overflow."""
+    if isinstance(argument, tuple):
+        return tuple(map(_viewed, argument))
+    return argument.data if getattr(argument, "ndim", 0) else argument
+
+
 class Kernel:
     """A decorator for a function that calls no other kernel. `plain` runs it uncompiled."""
 
@@ -31,13 +38,27 @@ class Kernel:
 
     def __init__(self, function: Callable[..., Any]) -> None:
         self.plain = function
+        self._steps = 0
 
     def __call__(self, *arguments: Any) -> Any:
         return self._compiled(*arguments)
 
+    def sized(self, steps: int, patience: int = 100_000) -> Callable[..., Any]:
+        """Return the kernel, interpreted until its calls add up to more than `patience` steps.
+
+        Loading Numba takes longer than a small job. Both forms must give the same bits, so the
+        function may only index its arrays, and may not use `lgamma`, which Python computes in its
+        own way.
+        """
+        self._steps += steps
+        return self if self._steps > patience else self._interpreted
+
+    def _interpreted(self, *arguments: Any) -> Any:
+        return self.plain(*map(_viewed, arguments))
+
     @cached_property
     def _compiled(self) -> Callable[..., Any]:
-        return compiled(self.plain, fastmath=set(self.fastmath))
+        return compiled(self.plain, fastmath=set(self.fastmath), no_cfunc_wrapper=True)
 
 
 class VectorKernel(Kernel):

@@ -132,7 +132,8 @@ class FittedTree:
         starts = np.zeros(len(high) + 1, np.int64)
         symbols, counts = np.zeros((2, room), np.int64)
         tally = np.zeros(len(self.alphabet), np.int64)
-        _tally(data.symbols, data.weights, self.low, high, tally, starts, symbols, counts)
+        count = _tally.sized(len(data.symbols) + len(high), patience=500_000)
+        count(data.symbols, data.weights, self.low, high, tally, starts, symbols, counts)
         return starts, symbols[: starts[-1]], counts[: starts[-1]]
 
     @cached_property
@@ -207,7 +208,7 @@ class FittedTree:
         codes[: self.depth] = sequences.codes[end - self.depth : end]
         for start in range(self.depth, len(codes), 1 << 20):
             draws = rng.random(min(1 << 20, len(codes) - start))
-            _draw(
+            _draw.sized(len(draws), patience=200_000)(
                 self.first_child, self.totals, self.cells, len(self.alphabet), draws, start, codes
             )
         return codes[self.depth :]

@@ -16,6 +16,7 @@ MAX_DEPTH = 2000
 MAX_SORTED = 300_000_000
 
 _FLOAT_BITS = 52
+_SHORT_TIE = 48
 
 
 @dataclass(frozen=True)
@@ -66,10 +67,11 @@ def sort_contexts(sequences: Sequences, depth: int, merge: bool = True) -> Occur
 
 def _by_counting(sequences: Sequences, depth: int, bits: int) -> tuple[Array, Array, Array]:
     table = np.zeros((1 << bits * (depth + 1), 2), np.uint32)
-    _count(sequences.codes, sequences.starts, sequences.ends, depth, bits, table)
+    count = _count.sized(len(sequences.codes), patience=500_000)
+    count(sequences.codes, sequences.starts, sequences.ends, depth, bits, table)
     cells = np.flatnonzero(table[:, 0])
     shared = _unknown(len(cells))
-    _compare(cells, shared, 0, depth, bits, bits)
+    _extend(cells, shared, 0, depth, bits, bits)
     return table[cells, 1], table[cells, 0], shared
 
 
@@ -79,13 +81,18 @@ def _by_sorting(sequences: Sequences, depth: int, bits: int, scored: int) -> tup
     room = min(63 - shift, _FLOAT_BITS) // bits
     keys, shared = np.empty(scored, np.int64), _unknown(scored)
     done = min(room, depth)
-    _pack(codes, sequences.starts, sequences.ends, depth, done, bits, shift, keys)
+    _pack.sized(len(codes))(codes, sequences.starts, sequences.ends, depth, done, bits, shift, keys)
     keys.sort()
-    tied = _compare(keys, shared, 0, done, bits, shift)
+    tied = _extend(keys, shared, 0, done, bits, shift)
     while tied and done < depth:
         width = min(room, depth - done)
-        _break_ties(codes, keys, shared, done, width, bits, shift)
-        tied = _compare(keys, shared, done, width, bits, shift)
+        unsorted = np.empty((tied // _SHORT_TIE, 2), np.int64)
+        break_ties = _break_ties.sized(scored + tied * width, patience=1_000_000)
+        for low, high in unsorted[
+            : break_ties(codes, keys, shared, done, width, bits, shift, unsorted)
+        ].tolist():
+            keys[low:high].sort()
+        tied = _extend(keys, shared, done, width, bits, shift)
         done += width
     keys &= (1 << shift) - 1
     return keys.astype(np.uint32), shared
@@ -97,12 +104,19 @@ def _unknown(entries: int) -> Array:
     return shared
 
 
+def _extend(keys: Array, shared: Array, done: int, width: int, bits: int, shift: int) -> int:
+    """Extend `shared` by the `width` symbols in the keys, and count the entries still tied."""
+    agreeing = np.full(2048, width, np.int16)
+    agreeing[1023 : 1023 + width * bits] = np.arange(width)[::-1].repeat(bits)
+    return int(_compare.sized(len(keys))(keys, shared, done, shift, agreeing))
+
+
 @Kernel
 def _count(codes: Array, starts: Array, ends: Array, depth: int, bits: int, table: Array) -> None:
     for run in range(len(starts)):
         context = 0
         for position in range(starts[run], ends[run]):
-            symbol = np.int64(codes[position])
+            symbol = codes[position]
             if position >= starts[run] + depth:
                 cell = np.uint64(context << bits | symbol)
                 table[cell, 0] += 1
@@ -128,15 +142,11 @@ def _pack(
             if position >= starts[run] + depth:
                 keys[filled] = context << shift | position
                 filled += 1
-            context = context >> bits | (np.int64(codes[position]) << bits * width) >> bits
+            context = context >> bits | (codes[position] << bits * width) >> bits
 
 
 @Kernel
-def _compare(keys: Array, shared: Array, done: int, width: int, bits: int, shift: int) -> int:
-    """Extend `shared` by the `width` symbols in the keys, and count the entries still tied."""
-    agreeing = np.full(2048, width, np.int16)
-    for bit in range(width * bits):
-        agreeing[1023 + bit] = width - 1 - bit // bits
+def _compare(keys: Array, shared: Array, done: int, shift: int, agreeing: Array) -> int:
     tied = 0
     for i in range(1, len(keys)):
         if shared[i] == done:
@@ -149,9 +159,17 @@ def _compare(keys: Array, shared: Array, done: int, width: int, bits: int, shift
 
 @Kernel
 def _break_ties(
-    codes: Array, keys: Array, shared: Array, done: int, width: int, bits: int, shift: int
-) -> None:
-    low = 0
+    codes: Array,
+    keys: Array,
+    shared: Array,
+    done: int,
+    width: int,
+    bits: int,
+    shift: int,
+    unsorted: Array,
+) -> int:
+    """Put `width` more symbols in the tied keys. Sort short runs, and list the long ones left."""
+    low, listed = 0, 0
     for high in range(1, len(shared)):
         if shared[high] == done:
             continue
@@ -161,8 +179,14 @@ def _break_ties(
                 position, context = keys[i] & ((1 << shift) - 1), 0
                 for back in range(done + 1, done + width + 1):
                     context = context << bits | codes[position - back]
-                keys[i] = context << shift | position
+                key, place = context << shift | position, i
+                while high - low <= _SHORT_TIE and place > low and keys[place - 1] > key:
+                    keys[place] = keys[place - 1]
+                    place -= 1
+                keys[place] = key
                 ordered &= i == low or keys[i - 1] < keys[i]
             if not ordered:
-                keys[low:high].sort()
+                unsorted[listed, 0], unsorted[listed, 1] = low, high
+                listed += 1
         low = high
+    return listed

@@ -62,7 +62,11 @@ class _Sheet:
         """Mix in each group's own estimator, with these prior odds against the present values."""
         keys = groups.astype(np.int64) << 32 | positions
         keys.sort()
-        _blend(keys, self.sequences.codes, log_odds, self.assigned, self.laws, self.first_law)
+        counts = np.full(self.laws.shape[1], 0.5)
+        blend = _blend.sized(len(keys) + self.laws.size // 4, patience=300_000)
+        blend(
+            keys, self.sequences.codes, log_odds, counts, self.assigned, self.laws, self.first_law
+        )
 
     def forecasts(self, error: float = 0.0) -> Forecasts:
         steps = self.positions[: self.scored]
@@ -134,7 +138,7 @@ def _leaves(tree: ContextTree, sheet: _Sheet) -> Array:
     links = np.array([number.get((*context, 0), 0) for context in nodes])
     links[[number[context] for context in tree.contexts]] = -np.arange(len(tree.contexts))
     leaves = np.empty(len(sheet.positions), np.int64)
-    _descend(links, sheet.sequences.codes, sheet.positions, leaves)
+    _descend.sized(len(leaves))(links, sheet.sequences.codes, sheet.positions, leaves)
     return leaves
 
 
@@ -151,10 +155,15 @@ def _descend(links: Array, codes: Array, positions: Array, leaves: Array) -> Non
 
 @Kernel
 def _blend(
-    keys: Array, codes: Array, log_odds: float, assigned: Array, laws: Array, first_law: int
+    keys: Array,
+    codes: Array,
+    log_odds: float,
+    counts: Array,
+    assigned: Array,
+    laws: Array,
+    first_law: int,
 ) -> None:
     size, mask = laws.shape[1], (1 << 32) - 1
-    counts = np.full(size, 0.5)
     # The odds are e^scale times a ratio near 1, so that most steps need no logarithm.
     start, scale, ratio = 0, log_odds, 1.0
     factor = first_factor = math.exp(min(log_odds, 300.0))

@@ -56,7 +56,8 @@ def _grow(weighting: Weighting, reversals: Collection[Context]) -> FittedTree:
     while len(low):
         depth, gains = len(levels), np.full(len(low), -np.inf)
         if depth < data.depth:
-            _gains(data.shared, weighting.gains, low, high, depth, data.depth, lone, gains)
+            find_gains = _gains.sized(int((high - low).sum()), patience=2_000_000)
+            find_gains(data.shared, weighting.gains, low, high, depth, data.depth, lone, gains)
         splits = gains > _TIE
         splits[[place for context, place in places.items() if len(context) == depth]] ^= True
         offsets = size * (splits.cumsum() - 1)
@@ -65,7 +66,7 @@ def _grow(weighting: Weighting, reversals: Collection[Context]) -> FittedTree:
         places = {c: offsets[place] + c[depth] for c, place in places.items() if len(c) > depth}
         bounds = np.empty((np.count_nonzero(splits), size + 1), np.int64)
         bounds[:, 0], bounds[:, -1] = low[splits], high[splits]
-        _divide(data.sequences.codes, data.positions, depth + 1, bounds)
+        _divide.sized(bounds.size)(data.sequences.codes, data.positions, depth + 1, bounds)
         low, high = bounds[:, :-1].flatten(), bounds[:, 1:].flatten()
     return FittedTree(weighting, *map(np.concatenate, zip(*levels, strict=True)))
 
@@ -85,7 +86,7 @@ def _gains(
         branching, second = full, 0
         for i in range(low[node] + 1, high[node]):
             if shared[i] < branching:
-                branching, second = np.int64(shared[i]), i
+                branching, second = shared[i], i
                 if branching == depth:
                     break
         if branching == full:

@@ -26,6 +26,7 @@ from symmdl.core.compiled import Kernel
 
 # What a node on the stack has added up over its children.
 _KT, _ML, _REGRET, _CHILDREN, _WEIGHTED, _BEST = range(6)
+_LOG_ROOT_TAU = math.log(math.tau) / 2
 
 
 @dataclass(frozen=True)
@@ -65,27 +66,29 @@ def weigh(occurrences: Occurrences, prior: Prior, criterion: str = "bayes") -> W
     gains = np.empty(entries + 1)
     large = np.empty((min(2 * entries, levels * (scored // TABULATED)), 3), np.int64)
 
-    def fold(totals: Array, regrets: Array) -> tuple[float, Array, Array]:
+    def fold(regrets: Array) -> tuple[float, Array, Array]:
         steps = np.zeros((2, depth + 1, 4))
-        evidence, found = _fold(
+        evidence, found = _fold.sized(entries, patience=50_000)(
             (occurrences.symbols, occurrences.weights, occurrences.shared),
             (depth, size, criterion == "bayes", criterion == "nml"),
             (prior.log_split, charges.split, charges.leaf, charges.last_leaf),
-            (prior.log_stop(np.arange(1, depth + 2)), small_count_terms(size), totals, regrets),
+            (prior.log_stop(np.arange(1, depth + 2)), small_count_terms(size), regrets),
+            (math.lgamma(0.5), math.lgamma(size / 2)),
+            (np.full(levels, -1), *np.zeros((2, levels), np.int64), np.zeros((levels, 6))),
             (np.zeros((levels, size), np.uint32), np.empty((levels, size), np.uint16)),
             (gains, steps, large),
         )
         return evidence, steps[0].astype(np.longdouble).cumsum(axis=0), large[:found]
 
     # The first pass finds the large totals whose ln C(n, m) is not in the table.
-    evidence, sums, found = fold(np.zeros(0, np.int64), np.zeros(0))
+    evidence, sums, found = fold(np.zeros(0))
     totals, which = np.unique(found[:, 0], return_inverse=True)
-    regrets = log_complexity(totals, size)
+    regrets = log_complexity(totals, size)[which]
     if criterion == "nml" and len(totals):
-        fold(totals, regrets)
+        fold(regrets)
     changes = np.zeros(depth + 2, np.longdouble)
-    np.add.at(changes, found[:, 1], regrets[which].astype(np.longdouble))
-    np.subtract.at(changes, found[:, 2] + 1, regrets[which].astype(np.longdouble))
+    np.add.at(changes, found[:, 1], regrets.astype(np.longdouble))
+    np.subtract.at(changes, found[:, 2] + 1, regrets.astype(np.longdouble))
     sums[:, _REGRET] += changes.cumsum()[:-1]
     orders = [
         Order(order, round(seen), ml, -kt, _bic(size, order, scored) - ml, regret - ml)
@@ -100,7 +103,14 @@ def _bic(size: int, order: int, scored: int) -> float:
 
 @Kernel
 def _fold(
-    data: Array, model: Array, charges: Array, tables: Array, stack: Array, output: Array
+    data: Array,
+    model: Array,
+    charges: Array,
+    tables: Array,
+    origins: Array,
+    stack: Array,
+    tallies: Array,
+    output: Array,
 ) -> tuple[float, int]:
     """Return the log evidence and the number of large nodes.
 
@@ -109,16 +119,19 @@ def _fold(
     symbols, weights, shared = data
     full, size, is_bayes, is_nml = model
     log_split, split_charge, leaf_charge, last_charge = charges
-    log_stop, terms, totals, regrets = tables
-    counts, present = stack
+    log_stop, terms, regrets = tables
+    count_origin, total_origin = origins
+    depth, second, distinct, sums = stack
+    counts, present = tallies
     gains, steps, large = output
 
-    levels, found, top = len(counts), 0, 0
-    depth, second = np.full(levels, -1, np.int64), np.zeros(levels, np.int64)
-    distinct, sums = np.zeros(levels, np.int64), np.zeros((levels, 6))
+    found, top = 0, 0
     lone_split = split_charge + (size - 1) * leaf_charge
     single_kt = -math.log(size)
     single_score = single_kt if is_bayes or is_nml else 0.0
+
+    def log_gamma(x: float) -> float:
+        return (x - 0.5) * math.log(x) - x + (_LOG_ROOT_TAU + (1 - 1 / (30 * x * x)) / (12 * x))
 
     def add(level: int, symbol: int, count: int) -> None:
         if counts[level, symbol] == 0:
@@ -146,7 +159,7 @@ def _fold(
         steps[0, order, column] = total
 
     for i in range(len(symbols)):
-        below = np.int64(shared[i + 1])
+        below = shared[i + 1]
         is_single = depth[top] < full and below < full and weights[i] == 1
         if depth[top] < (below if is_single else full):
             top += 1
@@ -161,12 +174,12 @@ def _fold(
             total, kt, ml = 0, 0.0, 0.0
             for j in range(distinct[node]):
                 symbol = present[node, j]
-                n = np.int64(counts[node, symbol])
+                n = counts[node, symbol]
                 total += n
                 if n < TABULATED:
                     kt, ml = kt + terms[0, n], ml + terms[2, n]
                 else:
-                    kt, ml = kt + math.lgamma(n + 0.5) - math.lgamma(0.5), ml + n * math.log(n)
+                    kt, ml = kt + log_gamma(n + 0.5) - count_origin, ml + n * math.log(n)
                 if is_merged:
                     add(node - 1, symbol, counts[node, symbol])
                     counts[node, symbol] = 0
@@ -175,9 +188,9 @@ def _fold(
                 kt, ml, regret = kt - terms[1, total], ml - terms[2, total], terms[3, total]
                 charged = regret
             else:
-                kt -= math.lgamma(total + size / 2) - math.lgamma(size / 2)
+                kt -= log_gamma(total + size / 2) - total_origin
                 ml, regret = ml - total * math.log(total), 0.0
-                charged = regrets[np.searchsorted(totals, total)] if len(totals) else 0.0
+                charged = regrets[found] if len(regrets) else 0.0
                 large[found, 0], large[found, 1], large[found, 2] = total, first, own
                 found += 1
 
@@ -192,8 +205,8 @@ def _fold(
                 stop = kt + log_stop[own - first]
                 go = sums[node, _WEIGHTED] + (own - first + 1) * log_split
                 mixed = max(stop, go) + math.log(1 + math.exp(-abs(stop - go)))
-                for column, value in enumerate((kt, ml, regret, 1.0)):
-                    record(own + 1, column, sums[node, column] - value)
+                for column in range(4):
+                    record(own + 1, column, sums[node, column] - (kt, ml, regret, 1.0)[column])
             if is_merged:
                 distinct[node], top = 0, top - 1
             else:
