@@ -13,7 +13,7 @@ from symmdl.coding.multinomial import log_complexity
 from symmdl.coding.portfolio import markov as markov_portfolios
 from symmdl.coding.portfolio import universal
 from symmdl.coding.portfolio.hindsight import best_rebalanced
-from symmdl.coding.portfolio.wealth import Track, concentration
+from symmdl.coding.portfolio.wealth import PRIORS, Track
 from symmdl.coding.values import Array, require_affordable
 from symmdl.core.errors import InputError, Undecided
 from symmdl.core.prices import read_market
@@ -164,7 +164,7 @@ def portfolio(
     >>> round(12 * run.to_dict()["wealth"], 10), (18 * run.weights[:, 0]).round(10).tolist()
     (13.0, [9.0, 10.0])
     """
-    alpha, time_limit = concentration(prior), checked_seconds(time_limit)
+    alpha, time_limit = PRIORS[prior], checked_seconds(time_limit)
     nats_per(unit)
     if method not in METHODS:
         raise InputError(f"the method must be one of {', '.join(METHODS)}, not {method!r}")

@@ -43,7 +43,7 @@ def against_markov(days: int, seed: int) -> Game:
     grid = np.array([[[1 - a, a], [b, 1 - b]] for a, b in product(moves, moves)])
 
     def value(market: Array, transition: Array) -> float:
-        return math.exp(markov.constant(market, transition, compiled=False).log_wealth[-1])
+        return math.exp(markov.constant(market, transition).log_wealth[-1])
 
     def best_on_race(race: Array) -> float:
         counts = np.full((2, 2), 1e-30)

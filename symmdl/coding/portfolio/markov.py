@@ -15,23 +15,24 @@ from functools import partial, reduce
 
 import numpy as np
 
-from symmdl.coding.portfolio import wealth
-from symmdl.coding.portfolio.wealth import GROUPS, Track
+from symmdl.coding.portfolio import quadrature, sampling, wealth
+from symmdl.coding.portfolio.sampling import GROUPS
+from symmdl.coding.portfolio.wealth import Track
 from symmdl.coding.values import Array
 from symmdl.core.compiled import Kernel, VectorKernel
 
 _TILE = 128
 
 
-def constant(relatives: Array, transition: Array, compiled: bool = True) -> Track:
+def constant(relatives: Array, transition: Array) -> Track:
     """Return the track of one Markov portfolio, by the forward recursion.
 
-    >>> stay = constant(np.array([[2.0, 1], [3, 1]]), np.eye(2), compiled=False)
+    >>> stay = constant(np.array([[2.0, 1], [3, 1]]), np.eye(2))
     >>> np.exp(stay.log_wealth).round(10).tolist()
     [1.0, 2.0, 6.0]
     """
     weights, log_wealth = np.zeros((len(relatives) + 1, len(transition))), np.zeros(len(relatives))
-    (_forward if compiled else _forward.plain)(relatives, transition, weights, log_wealth)
+    _forward.sized(weights.size * len(transition))(relatives, transition, weights, log_wealth)
     track = Track(np.append(0, log_wealth.astype(np.longdouble).cumsum()).astype(float), weights)
     error = wealth.rounding_error(track)
     return replace(track, log_wealth_error=error, path_error=error, weight_error=error)
@@ -41,20 +42,20 @@ def by_quadrature(relatives: Array, alpha: float, work: float) -> Track | None:
     days, size = relatives.shape
 
     def run(counts: list[int]) -> Track:
-        rows, masses = wealth.simplex_rule(counts[: size - 1], alpha)
+        rows, masses = quadrature.simplex_rule(counts[: size - 1], alpha)
         choices = np.indices([len(rows)] * size).reshape(size, -1).T
         return _mixture(relatives, rows[choices], np.log(reduce(np.kron, [masses] * size)))
 
     counts = [math.ceil(4 + 2.5 * math.sqrt(days))] * (size * (size - 1))
-    return wealth.refined(run, counts, days, min(work / days / size**2, 5e5))
+    return quadrature.refined(run, counts, days, min(work / days / size**2, 5e5))
 
 
 def by_sampling(relatives: Array, alpha: float, samples: int, rng: np.random.Generator) -> Track:
     size, count = relatives.shape[1], math.ceil(samples / GROUPS)
     logs = np.full((GROUPS, count), -math.log(count))
-    draws = (wealth.prior_draws(rng, count, [size, size], alpha) for _ in logs)
-    track = wealth.pooled(list(map(partial(_mixture, relatives), draws, logs)))
-    wealth.require_spread(logs)
+    draws = (sampling.prior_draws(rng, count, [size, size], alpha) for _ in logs)
+    track = sampling.pooled(list(map(partial(_mixture, relatives), draws, logs)))
+    sampling.require_spread(logs)
     return replace(track, method="sampling", points=logs.size)
 
 
@@ -83,17 +84,22 @@ def best_found(relatives: Array, rebalanced: Array) -> tuple[Array, float]:
     """Return a locally best transition matrix and its log wealth. A better one may exist."""
     from scipy.optimize import minimize
 
-    days, size = relatives.shape
-    weights, returns = np.zeros((days + 1, size)), np.zeros(days)
+    (days, size), scaled = relatives.shape, relatives / relatives.max(axis=1, keepdims=True)
+    weights, worth = np.zeros((2, days + 1, size))
+    returns, steps = np.zeros(days), days * size**2
 
     def rows(point: Array) -> tuple[Array, Array]:
         masses = point.reshape(size, size) ** 2 + 1e-18
         return masses / masses.sum(axis=1, keepdims=True), masses.sum(axis=1, keepdims=True)
 
     def loss(point: Array) -> tuple[float, Array]:
-        (transition, totals), slope = rows(point), np.zeros((size, size))
-        _forward(relatives, transition, weights, returns)
-        _backward(relatives, transition, weights, np.exp(returns), slope)
+        transition, totals = rows(point)
+        _forward.sized(steps)(scaled, transition, weights, returns)
+        worth[:-1] = scaled / np.exp(returns)[:, None]
+        evenings = weights[:-2] * worth[:-2]
+        _backward.sized(steps)(transition.T.copy(), worth)
+        slope = evenings.T @ worth[1:-1]
+        slope[0] += worth[0]
         slope -= (slope * transition).sum(axis=1, keepdims=True)
         return -returns.sum(), -2 * point * (slope / totals).ravel()
 
@@ -123,25 +129,22 @@ def _forward(relatives: Array, transition: Array, weights: Array, log_returns: A
                 weights[day + 1, j] += share * transition[i, j]
 
 
-@VectorKernel
-def _backward(
-    relatives: Array, transition: Array, weights: Array, returns: Array, slope: Array
-) -> None:
-    """Add up the derivative of the log wealth with respect to the transition matrix."""
-    size = len(transition)
-    worth, earlier = np.ones(size), np.empty(size)
-    for day in range(len(relatives) - 1, -1, -1):
-        for j in range(size):
-            earlier[j] = worth[j] * relatives[day, j] / returns[day]
+@Kernel
+def _backward(arrivals: Array, worth: Array) -> None:
+    """Turn each day's relatives over its return into ∂ ln wealth / ∂ that morning's weights.
+
+    `arrivals` is the transposed transition matrix, and the last row of `worth` is scratch.
+    """
+    size, days = len(arrivals), len(worth) - 1
+    for day in range(days - 2, -1, -1):
         for i in range(size):
-            share = (
-                weights[day - 1, i] * relatives[day - 1, i] / returns[day - 1] if day else i == 0
-            )
-            total = 0.0
-            for j in range(size):
-                slope[i, j] += share * earlier[j]
-                total += transition[i, j] * earlier[j]
-            worth[i] = total
+            worth[days, i] = 0.0
+        for j in range(size):
+            later = worth[day + 1, j]
+            for i in range(size):
+                worth[days, i] += arrivals[j, i] * later
+        for i in range(size):
+            worth[day, i] *= worth[days, i]
 
 
 @VectorKernel

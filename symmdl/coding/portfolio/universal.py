@@ -7,11 +7,13 @@ information".
 import math
 from dataclasses import replace
 from functools import partial
+from itertools import pairwise
 
 import numpy as np
 
-from symmdl.coding.portfolio import wealth
-from symmdl.coding.portfolio.wealth import GROUPS, Track
+from symmdl.coding.portfolio import quadrature, sampling, wealth
+from symmdl.coding.portfolio.sampling import GROUPS
+from symmdl.coding.portfolio.wealth import Track
 from symmdl.coding.selection.criteria import log_rising
 from symmdl.coding.values import Array
 from symmdl.core.compiled import VectorKernel
@@ -19,7 +21,9 @@ from symmdl.core.compiled import VectorKernel
 _BLOCK = 1 << 16
 _TILE = 256
 # Below this many portfolio-days, NumPy has finished before Numba has loaded.
-_COMPILED_FROM = 4_000_000
+_COMPILED_FROM = 200_000_000
+# NumPy's running product is not vectorised, so from this many portfolios a loop over days wins.
+_LONG_ROW = 200
 _DAYS_BETWEEN_CHECKS = 512
 
 
@@ -40,16 +44,20 @@ def by_quadrature(relatives: Array, alpha: float, work: float) -> Track | None:
     if 2 ** (size - 1) > (most_points := min(work / days, 3e6)):
         return None
 
+    first = _first_counts(relatives)
+
     def run(counts: list[int]) -> Track:
-        shares, masses = wealth.beta_rule(counts[0], alpha, alpha * (size - 1))
-        others, weights = wealth.simplex_rule(counts[1:], alpha)
-        rest = np.column_stack([np.zeros(len(others)), others])
-        least = min(shares.min(), (1 - shares.max()) * others.min())
-        step = partial(_step, shares, rest, days * len(shares) * len(rest) > _COMPILED_FROM)
-        track = wealth.compound(relatives, np.log(np.outer(masses, weights)), least, step)
+        points, masses = quadrature.simplex_rule(counts, alpha)
+        step = partial(_step, points)
+        # The later rules together take several times the work of the first.
+        if days * max(8 * math.prod(first), len(points)) > _COMPILED_FROM:
+            others = quadrature.simplex_rule(counts[1:], alpha)[0]
+            rest = np.column_stack([np.zeros(len(others)), others])
+            step = partial(_compiled_step, points[:: len(rest), 0].copy(), rest)
+        track = wealth.compound(relatives, np.log(masses), points.min(), step)
         return wealth.started(np.full(size, 1 / size), track)
 
-    return wealth.refined(run, _first_counts(relatives), days, most_points)
+    return quadrature.refined(run, first, days, most_points)
 
 
 def _first_counts(relatives: Array) -> list[int]:
@@ -65,25 +73,29 @@ def _first_counts(relatives: Array) -> list[int]:
     return counts
 
 
-def _step(shares: Array, rest: Array, compiled: bool, relatives: Array, wealths: Array) -> Array:
+def _step(points: Array, relatives: Array, wealths: Array) -> Array:
+    money, by_asset = np.empty_like(relatives), points.T.copy()
+    length = max(8, _BLOCK // len(points))
+    for part in (slice(start, start + length) for start in range(0, len(relatives), length)):
+        growth = relatives[part] @ by_asset
+        growth[0] *= wealths
+        if len(points) < _LONG_ROW:
+            np.cumprod(growth, axis=0, out=growth)
+        else:
+            for before, after in pairwise(growth):
+                after *= before
+        money[part], wealths[:] = growth @ points, growth[-1]
+    return money
+
+
+def _compiled_step(shares: Array, rest: Array, relatives: Array, wealths: Array) -> Array:
     """Portfolio (k, j) puts shares[k] in the first asset and divides the remainder by rest[j]."""
-    money = np.empty_like(relatives)
-    length = max(32, _BLOCK // (len(rest) if compiled else wealths.size))
-    parts = [slice(start, start + length) for start in range(0, len(relatives), length)]
-    if compiled:
-        for part in parts:
-            first, others = relatives[part, 0].copy(), relatives[part] @ rest.T
-            _compound(shares, wealths, first, others)
-            money[part] = others @ rest
-            money[part, 0] += first
-        return money
-    points = np.kron(1 - shares[:, None], rest)
-    points[:, 0] += shares.repeat(len(rest))
-    for part in parts:
-        growth = points @ relatives[part].T
-        growth[:, 0] *= wealths.ravel()
-        wealths.flat = np.cumprod(growth, axis=1, out=growth)[:, -1]
-        money[part] = growth.T @ points
+    money, length = np.empty_like(relatives), max(32, _BLOCK // len(rest))
+    for part in (slice(start, start + length) for start in range(0, len(relatives), length)):
+        first, others = relatives[part, 0].copy(), relatives[part] @ rest.T
+        _compound(shares, wealths.reshape(len(shares), -1), first, others)
+        money[part] = others @ rest
+        money[part, 0] += first
     return money
 
 
@@ -114,33 +126,32 @@ def by_sampling(relatives: Array, alpha: float, samples: int, rng: np.random.Gen
     Each redraw uses only the days so far, so no weight depends on a later price.
     """
     (days, size), count = relatives.shape, math.ceil(samples / GROUPS)
-    points = np.array([wealth.prior_draws(rng, count, [size], alpha) for _ in range(GROUPS)])
+    points = np.array([sampling.prior_draws(rng, count, [size], alpha) for _ in range(GROUPS)])
     logs = np.full((GROUPS, count), -math.log(count))
     parts, day, length, fresh = [], 0, _DAYS_BETWEEN_CHECKS, float(logs.size)
     while day < days:
         later = logs.copy()
         part = _advance(relatives[day : day + length], points, later)
-        left = wealth.effective_size(later)
+        left = sampling.effective_size(later)
         if left < fresh / 8 and length > 1:
             length //= 2
             continue
-        wealth.require_spread(later)
+        sampling.require_spread(later)
         parts.append(part)
         day, logs, length = day + length, later, min(2 * length, _DAYS_BETWEEN_CHECKS)
         if left < fresh / 3 and day < days:
             points, logs = _redrawn(points, logs, alpha, rng)
             logs += _log_wealths(relatives[:day], points)
-            fresh = wealth.effective_size(logs)
+            fresh = sampling.effective_size(logs)
     track = wealth.started(np.full(size, 1 / size), *parts)
     return replace(track, method="sampling", points=logs.size)
 
 
 def _advance(relatives: Array, points: Array, logs: Array) -> Track:
-    compiled, tracks = len(relatives) * logs.size > _COMPILED_FROM, []
-    for group, own in zip(points, logs, strict=True):
-        step = partial(_step, np.zeros(1), group, compiled)
-        tracks.append(wealth.compound(relatives, own[None], group.min(), step))
-    return wealth.pooled(tracks)
+    groups = zip(points, logs, strict=True)
+    return sampling.pooled(
+        [wealth.compound(relatives, own, b.min(), partial(_step, b)) for b, own in groups]
+    )
 
 
 def _log_wealths(relatives: Array, points: Array) -> Array:
@@ -154,13 +165,15 @@ def _log_wealths(relatives: Array, points: Array) -> Array:
     return logs + np.log(tops).sum()
 
 
+def _log_beta(a: float, b: float) -> float:
+    return math.lgamma(a) + math.lgamma(b) - math.lgamma(a + b)
+
+
 def _redrawn(points: Array, logs: Array, alpha: float, rng: np.random.Generator) -> Array:
     """Return draws from a law a little wider than the posterior, and their log prior weights.
 
     The law breaks a stick with independent Beta variables, the most tightly held asset first.
     """
-    from scipy.special import betaln
-
     size = points.shape[-1]
     old, shares = points.reshape(-1, size).T, np.exp(logs - logs.max()).ravel()
     shares /= shares.sum()
@@ -175,8 +188,8 @@ def _redrawn(points: Array, logs: Array, alpha: float, rng: np.random.Generator)
         # A Beta law with a + b = A has cov(u, ln u) + cov(1 - u, ln(1 - u)) = 1/A.
         fitted = mean / (((parts - mean[:, None]) * np.log(parts)) @ shares).sum()
         wider = np.maximum(fitted * (1 - 0.4 / math.sqrt(size)), alpha / 2)
-        drawn = wealth.on_simplex(rng.standard_gamma(wider, (logs.size, 2)))
-        ratio += np.log(drawn) @ (prior - wider) + betaln(*wider) - betaln(*prior)
+        drawn = sampling.on_simplex(rng.standard_gamma(wider, (logs.size, 2)))
+        ratio += np.log(drawn) @ (prior - wider) + _log_beta(*wider) - _log_beta(*prior)
         new[asset], rest = rest * drawn[:, 0], rest * drawn[:, 1]
     new[order[-1]] = rest
-    return wealth.on_simplex(new.T.reshape(points.shape).copy()), ratio.reshape(logs.shape)
+    return sampling.on_simplex(new.T.reshape(points.shape).copy()), ratio.reshape(logs.shape)
