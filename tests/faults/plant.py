@@ -42,10 +42,8 @@ def objection(command, fault=None):
     """Return the first claim or test that fails in a copy of the project, or None."""
     with tempfile.TemporaryDirectory() as copy:
         # Compiled kernels stay behind: a kernel's cache does not notice a change in what it calls.
-        ignored = shutil.ignore_patterns("__pycache__")
-        for folder in ("symmdl", "tests"):
-            shutil.copytree(ROOT / folder, Path(copy, folder), ignore=ignored)
-        shutil.copy(ROOT / "pyproject.toml", copy)
+        ignored = shutil.ignore_patterns("__pycache__", ".*")
+        shutil.copytree(ROOT, copy, ignore=ignored, dirs_exist_ok=True)
         if fault:
             Path(copy, fault["file"]).write_text(planted(fault))
         words = shlex.split(command)
