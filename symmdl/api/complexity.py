@@ -2,33 +2,30 @@
 
 import math
 from collections.abc import Callable, Mapping
+from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
-import sympy as sp
-
 from symmdl.api.arguments import checked_digits, checked_seconds, whole_number
-from symmdl.api.complexity_geometry import geometry_of
 from symmdl.api.complexity_sources import (
     MAX_SIZE,
-    ModelLike,
     alphabet,
     checked_size,
     classified,
-    small_products,
+    flag,
     source_of,
 )
-from symmdl.calculus.balls import Ball, arb, bits_for, precision
-from symmdl.calculus.program import Program
-from symmdl.coding import jeffreys, multinomial
-from symmdl.coding.jeffreys import as_ball
-from symmdl.coding.model_codes import ModelSource
-from symmdl.coding.values import DEFAULT_SECONDS, TooCostly
+from symmdl.calculus.balls import Ball, bits_for
+from symmdl.coding import jeffreys, multinomial, multinomial_series
+from symmdl.coding.values import DEFAULT_SECONDS, TooCostly, small_products
 from symmdl.core.errors import InputError, Undecided
+from symmdl.core.lazy import LazyModule
 from symmdl.core.units import checked_unit
-from symmdl.core.worker import within as in_time
-from symmdl.report.minimax import Complexity, Scale
+from symmdl.report.minimax import Complexity
+from symmdl.report.minimax_shared import Scale
+
+_geometry = LazyModule("symmdl.api.complexity_geometry")
 
 MAX_TERMS = 12
 _SHORT_FRACTION = 30
@@ -36,9 +33,8 @@ _MAX_FRACTION_WORK = 2e9
 _MAX_FRACTION_DIGITS = 1e5
 
 
-@small_products()
 def complexity(
-    model: ModelLike,
+    model: Any,
     which: Any = None,
     *,
     n: object = None,
@@ -58,8 +54,9 @@ def complexity(
     """Return a model's exact NML complexity at length n, and the asymptotic value (S1).
 
     `model` is "multinomial", "markov", "tree" or "family" (then `which` gives the contexts or the
-    family), or a model file. With `asymptotic` the exact sum is skipped. A sum that would take
-    longer than `time_limit` is refused with an `InputError` that gives its cost and (S1).
+    family), a model file, or a dictionary of its fields. With `asymptotic` the exact sum is
+    skipped. A sum that would take longer than `time_limit` is refused with an `InputError` that
+    gives its cost and (S1).
 
     >>> complexity("multinomial", n=2, k=2, digits=10, unit="bits").exact.text
     '1.321928095'
@@ -79,38 +76,53 @@ def complexity(
         at=at,
     )
     size, scale = checked_size(n), Scale(checked_unit(unit), checked_digits(digits))
-    bits, seconds = bits_for(scale.digits) + 20, checked_seconds(time_limit)
-    if kind == "multinomial":
-        result, exact = _multinomial(size, alphabet(k, 1, MAX_SIZE), scale, terms, rational)
-    elif kind == "family":
-        result, exact = _family(which, within, size, scale, seconds)
-    else:
-        source, words = source_of(kind, which, k, order, sequences)
-        if isinstance(source, ModelSource):
-            integral = jeffreys.of_model(source.model, bits)
+    seconds = checked_seconds(time_limit)
+    rational, geometry = flag(rational, "rational"), flag(geometry, "geometry")
+    with ExitStack() as settings:
+        if kind == "multinomial":
+            result, exact = _multinomial(size, alphabet(k, 1, MAX_SIZE), scale, terms, rational)
+        elif kind == "family":
+            from symmdl.api.complexity_family import of_family
+
+            settings.enter_context(small_products())
+            result, exact = of_family(which, within, size, scale, seconds)
         else:
-            integral = jeffreys.of_tree(source.tree, bits)
-        result = Complexity(words, size, source.dimension, integral, scale, source=source)
-        if geometry or at is not None:
-            result = replace(result, geometry=geometry_of(source, at, seconds))
+            settings.enter_context(small_products())
+            source, words = source_of(kind, which, k, order, sequences)
+            found = _geometry.geometry_of(source, at, seconds) if geometry or at is not None else {}
+            result, exact = _of_source(source, words, size, scale, seconds)
+            result = replace(result, geometry=found)
+        return result if flag(asymptotic, "asymptotic") else _with_exact(result, exact)
 
-        def exact() -> Ball:
-            if isinstance(source, ModelSource) or source.tree.depth:
-                return as_ball(source.log_shtarkov_sum(size, seconds))
-            return multinomial.log_complexity_ball(size, source.tree.alphabet_size, bits)
 
-    if asymptotic:
-        return result
+def _with_exact(result: Complexity, exact: Callable[[], Ball]) -> Complexity:
     try:
         return replace(result, exact_nats=exact())
     except TooCostly as error:
-        value = result.asymptotic
-        known = (
-            f"(S1) gives {value} {unit}" if value else f"(S1) is unknown: {result.integral.method}"
-        )
+        value, method = result.asymptotic, result.integral.method
+        known = f"(S1) gives {value} {result.unit}" if value else f"(S1) is unknown: {method}"
         raise TooCostly(f"{error}. {known}. Raise --time-limit, or ask for --asymptotic") from None
     except Undecided as error:
         return replace(result, note=f"There is no exact value: {error}.")
+
+
+def _of_source(
+    source: Any, words: str, n: int, scale: Scale, seconds: float
+) -> tuple[Complexity, Callable[[], Ball]]:
+    bits = bits_for(scale.digits) + 20
+    if source.sequences:
+        from symmdl.coding.jeffreys_formulas import of_model
+
+        integral = of_model(source.model, bits)
+    else:
+        integral = jeffreys.of_tree(source.tree, bits)
+
+    def exact() -> Ball:
+        if source.is_multinomial:
+            return multinomial.log_complexity_ball(n, source.tree.alphabet_size, bits)
+        return source.log_shtarkov_sum(n, seconds).ball
+
+    return Complexity(words, n, source.dimension, integral, scale, source=source), exact
 
 
 def _multinomial(
@@ -121,61 +133,17 @@ def _multinomial(
     result = Complexity(f"the multinomial on {size} letters", n, size - 1, integral, scale)
     count = whole_number(2 if terms is None else terms, "the number of terms", 0, MAX_TERMS)
     if count and size > 1:
-        result = replace(
-            result, terms=_terms(n, size, count, 2 * bits + 20 * count * size.bit_length())
-        )
+        values = multinomial_series.terms(n, size, count, bits)
+        pairs = zip(multinomial_series.coefficients(count), values, strict=True)
+        result = replace(result, terms=list(pairs))
     length = n * math.log10(n + size) + 1
     if rational and (
         length > _MAX_FRACTION_DIGITS or (length + 500) * (n + size) > _MAX_FRACTION_WORK
     ):
-        raise InputError(f"the fraction would have about {length:.2g} digits and take too long")
+        raise InputError(
+            f"the fraction needs {n + size:.2g} steps on numbers of about {length:.2g} digits, "
+            "which would take too long"
+        )
     if rational or (length < _SHORT_FRACTION and size <= 1000):
         result = replace(result, fraction=multinomial.rational_complexity(n, size))
     return result, partial(multinomial.log_complexity_ball, n, size, bits)
-
-
-def _terms(n: int, size: int, count: int, bits: int) -> list[tuple[Any, Ball]]:
-    """Return each coefficient in K and ρ, with the value of its term."""
-    letters = sp.Symbol("K", positive=True)
-    rho, coefficients = jeffreys.multinomial_terms(letters, count)
-    with precision(bits):
-        values = Program(coefficients, [letters, rho])([arb(size), jeffreys.chi_mean(size, bits)])
-        terms = [value * arb(n).rsqrt() ** (j + 1) for j, value in enumerate(values)]
-    return list(zip(coefficients, terms, strict=True))
-
-
-def _family(
-    name: Any, ranges: Mapping[str, str] | str | None, n: int, scale: Scale, seconds: float
-) -> tuple[Complexity, Callable[[], Ball]]:
-    from symmdl.coding import continuous_families, lattice_families, restricted
-    from symmdl.symbolic.family import load
-
-    family, bits = load(name), bits_for(scale.digits) + 20
-    restriction = restricted.restrict(family, ranges) if ranges else None
-    integral = jeffreys.of_family(family, restriction and restriction.region, bits)
-    limits = ", ".join(
-        f"{r.symbol} in [{r.low}, {r.high}]" for r in (restriction.region if restriction else ())
-    )
-    result = Complexity(
-        f"{family} with the MLE of {limits}" if limits else str(family),
-        n,
-        family.dimension,
-        integral,
-        scale,
-    )
-
-    def exact() -> Ball:
-        support, limit = family.definition.support, integral.asymptotic(n, family.dimension, bits)
-        if not support or family.dimension > restricted.MAX_DIMENSION:
-            raise Undecided("it is computed only for a density with one or two parameters")
-        if all(r.discrete for r in support):
-            task = partial(lattice_families.log_shtarkov_sum, family, restriction, n, seconds)
-            return as_ball(in_time(2 * seconds + 10, task))
-        if restriction is None or limit is None:
-            raise Undecided("restrict the MLE to a compact set, with --within")
-        excess = in_time(
-            seconds, partial(continuous_families.excess_over_asymptotic, restriction, n)
-        )
-        return limit + as_ball(excess)
-
-    return result, exact

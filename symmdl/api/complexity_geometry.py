@@ -11,7 +11,6 @@ from symmdl.calculus.region import margins
 from symmdl.coding import sources, tree_bundle
 from symmdl.coding.codes import Source
 from symmdl.coding.geometry import model_geometry
-from symmdl.coding.jeffreys import symbolic_probabilities
 from symmdl.coding.model_codes import ModelSource
 from symmdl.coding.models import Model
 from symmdl.coding.trees import ContextTree
@@ -20,6 +19,7 @@ from symmdl.core.formula import Expr, as_expression
 from symmdl.core.worker import within
 
 MAX_STATES = 64
+MAX_PARAMETERS = 256
 MAX_SYMBOLIC_PARAMETERS = 8
 _SECONDS = 20
 
@@ -30,12 +30,12 @@ def geometry_of(
     """Return formulas by name; with `at`, such as "t=1/2", their values there."""
     if isinstance(source, ModelSource):
         task = partial(_of_model, source.model, at)
-    elif len(source.tree.successor) > MAX_STATES or (
-        at is None and source.dimension > MAX_SYMBOLIC_PARAMETERS
+    elif source.dimension > (MAX_SYMBOLIC_PARAMETERS if at is None else MAX_PARAMETERS) or (
+        source.tree.state_count > MAX_STATES
     ):
         raise InputError(
             f"the geometry is derived for up to {MAX_SYMBOLIC_PARAMETERS} parameters, "
-            f"or at a point for up to {MAX_STATES} states"
+            f"or at a point for up to {MAX_PARAMETERS} parameters and {MAX_STATES} states"
         )
     else:
         task = partial(_of_tree, source.tree, at)
@@ -45,9 +45,7 @@ def geometry_of(
 def _point(at: Mapping[str, object] | str | None, names: list[Expr]) -> dict[Expr, Expr]:
     if at is None:
         return {}
-    pairs = (
-        [item.split("=", 1) for item in at.split(",")] if isinstance(at, str) else list(at.items())
-    )
+    pairs = at.items() if isinstance(at, Mapping) else [x.split("=", 1) for x in str(at).split(",")]
     if (
         sorted(str(pair[0]).strip() for pair in pairs) != sorted(map(str, names))
         or min(map(len, pairs)) < 2
@@ -75,8 +73,22 @@ def _of_model(model: Model, at: Mapping[str, object] | str | None) -> dict[str, 
     }
 
 
+def _symbolic_probabilities(tree: ContextTree) -> list[list[Expr]]:
+    """Return probabilities[leaf][symbol], in which p_x_s stands for P(x | s) and x is not 0.
+
+    >>> _symbolic_probabilities(ContextTree.markov(1))
+    [[1 - p_1_0, p_1_0], [1 - p_1_1, p_1_1]]
+    """
+    rows = []
+    for context in tree.contexts:
+        name = tree.spell(context).replace(".", "_")
+        free = [sp.Symbol(f"p_{x}_{name}", positive=True) for x in range(1, tree.alphabet_size)]
+        rows.append([1 - sp.Add(*free), *free])
+    return rows
+
+
 def _of_tree(tree: ContextTree, at: Mapping[str, object] | str | None) -> dict[str, Any]:
-    rows = symbolic_probabilities(tree)
+    rows = _symbolic_probabilities(tree)
     point = _point(at, [name for row in rows for name in row[1:]])
     rows = [[p.subs(point) for p in row] for row in rows]
     if point and not all(p > 0 for row in rows for p in row):

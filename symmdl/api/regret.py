@@ -1,6 +1,6 @@
 """The regret of each code: in the worst case, or on one sequence."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence, Set
 from contextlib import suppress
 from functools import partial
 from typing import Any
@@ -9,21 +9,19 @@ import numpy as np
 
 from symmdl.api.arguments import checked_seconds, whole_number
 from symmdl.api.complexity_sources import (
-    ModelLike,
+    MAX_SIZE,
     checked_size,
     classified,
-    small_products,
+    flag,
     source_of,
 )
-from symmdl.coding import geometry, tree_bundle
 from symmdl.coding.codes import Source, Worst
-from symmdl.coding.model_codes import ModelSource
 from symmdl.coding.trees import checked_symbols
-from symmdl.coding.values import DEFAULT_SECONDS, Array, Estimate, TooCostly
+from symmdl.coding.values import DEFAULT_SECONDS, Array, Estimate, TooCostly, small_products
 from symmdl.core.errors import InputError, Undecided
 from symmdl.core.units import checked_unit
-from symmdl.report.minimax import Scale
 from symmdl.report.minimax_regret import CodeLengths, Regret
+from symmdl.report.minimax_shared import Scale
 
 MAX_SEQUENCE = 10**7
 MAX_INTEGRATED = 10**9
@@ -32,7 +30,7 @@ _NML_SECONDS = 10
 
 @small_products()
 def regret(
-    model: ModelLike,
+    model: Any,
     which: Any = None,
     *,
     n: object = None,
@@ -60,13 +58,17 @@ def regret(
         raise InputError("regret needs a finite alphabet; write the family as a model file")
     source, words = source_of(kind, which, k, order, sequences)
     scale, seconds = Scale(checked_unit(unit), 13), checked_seconds(time_limit)
+    search, times = flag(search, "search"), whole_number(repeat, "repeat", 1, MAX_SEQUENCE)
     if sequence is not None or counts is not None:
         if search or (sequence is not None and counts is not None):
             raise InputError("give only one of search, sequence and counts")
-        seen = _counts(source, sequence, counts, whole_number(repeat, "repeat", 1, MAX_SEQUENCE))
-        return _lengths(
-            source, words, scale, seen, _size(source, seen.sum() if n is None else n), seconds
-        )
+        seen = _counts(source, sequence, counts, times)
+        if n is None and not seen.any():
+            raise InputError("the sequence is empty; give the length n to predict its first symbol")
+        size = _size(source, int(seen.sum()) if n is None else n)
+        return _lengths(source, words, scale, seen, size, seconds)
+    if times > 1:
+        raise InputError("repeat needs a sequence or counts")
     size = checked_size(n) if not search else _size(source, n)
     limit = source.asymptotic(size)
     compute = (
@@ -83,7 +85,7 @@ def regret(
 
 def _size(source: Source, n: object) -> int:
     size = checked_size(n)
-    if size > MAX_INTEGRATED and (isinstance(source, ModelSource) or source.tree.depth):
+    if size > MAX_INTEGRATED and not source.is_multinomial:
         raise InputError(f"the mixtures are integrated for n up to {MAX_INTEGRATED:.0e}")
     return size
 
@@ -97,24 +99,33 @@ def _searched(source: Source, seconds: float, n: int) -> dict[str, Worst]:
 
 
 def _counts(source: Source, sequence: Any, counts: Any, repeat: int) -> Array:
-    tree = source.tree
+    tree, size = source.tree, source.tree.alphabet_size
     if counts is not None:
-        parts = counts.split(",") if isinstance(counts, str) else list(counts)
-        if tree.depth or len(parts) != tree.alphabet_size:
+        parts = counts.split(",") if isinstance(counts, str) else counts
+        if tree.depth or _length(parts) != size:
             raise InputError("counts give one number for each letter of a memoryless model")
-        return repeat * np.array([[whole_number(x, "a count", 0, MAX_INTEGRATED) for x in parts]])
+        totals = [repeat * whole_number(x, "a count", 0, MAX_SIZE) for x in parts]
+        whole_number(sum(totals), "the sum of the counts", 0, MAX_SIZE)
+        return np.array([totals])
     if isinstance(sequence, str):
-        words = sequence.replace(",", " ").split()
-        spaced = "," in sequence or tree.alphabet_size > 10
+        words = sequence.replace(",", " ").split(maxsplit=MAX_SEQUENCE)
+        spaced = "," in sequence or size > 10
         sequence = (
             [int(w) if w.isdecimal() and len(w) < 9 else -1 for w in words]
             if spaced
             else "".join(words)
         )
-    symbols = checked_symbols(sequence, tree.alphabet_size)
-    if len(symbols) * repeat > MAX_SEQUENCE:
+    if _length(sequence) * repeat > MAX_SEQUENCE:
         raise InputError(f"a sequence may have at most {MAX_SEQUENCE:,} symbols")
-    return tree.closure.counts(np.tile(symbols, repeat))
+    return tree.closure.counts(np.tile(checked_symbols(sequence, size), repeat))
+
+
+def _length(items: Any) -> int:
+    """Return the length of what holds symbols or counts in order: not a set or a dictionary."""
+    with suppress(TypeError, OverflowError):
+        if not isinstance(items, Mapping | Set):
+            return len(items)
+    raise InputError("give a sequence, or counts, as text or as a list of whole numbers")
 
 
 def _lengths(
@@ -122,6 +133,7 @@ def _lengths(
 ) -> CodeLengths:
     if counts.sum() > n:
         raise InputError(f"the sequence has {counts.sum()} symbols, more than n = {n}")
+    source.asymptotic(n)  # A model whose Jeffreys prior is out of reach has no mixtures.
     lengths: dict[str, Estimate] = {}
     laws: dict[str, list[Estimate]] = {}
     notes = []
@@ -138,11 +150,7 @@ def _lengths(
         except (TooCostly, Undecided) as error:
             notes.append(f"{name} is left out: {error}.")
     fit = float(source.log_likelihood(counts[None])[0])
-    cells, ratio = source.tree.merge(counts), np.nan
-    if isinstance(source, ModelSource) and counts.any():
-        ratio = geometry.half_log_det_ratio(source.model, cells[0])
-    elif cells.all() and source.tree.depth:
-        ratio = tree_bundle.half_log_det_ratio(source.tree, cells)
+    ratio = None if source.is_multinomial else source.half_log_det_ratio(counts)
     return CodeLengths(
         words,
         source,
@@ -152,6 +160,6 @@ def _lengths(
         Estimate(-fit, 1e-11 + 4e-15 * (n + abs(fit))),
         lengths,
         laws,
-        Estimate(ratio, 1e-7) if np.isfinite(ratio) else None,
+        None if ratio is None else Estimate(ratio, 1e-7),
         notes,
     )

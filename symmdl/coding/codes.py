@@ -32,6 +32,13 @@ class Source(ABC):
     """A model of sequences, whose sufficient statistics are the counts[state, symbol] of `tree`."""
 
     tree: ContextTree
+    sequences: str | None = None
+    """Which sequences count, for a model whose parameters are kept in a region."""
+
+    @property
+    def is_multinomial(self) -> bool:
+        """Whether the model is the whole simplex, whose codes have closed forms."""
+        return self.sequences is None and not self.tree.depth
 
     @property
     @abstractmethod
@@ -54,6 +61,13 @@ class Source(ABC):
     def counted_log_likelihood(self, counts: Array) -> Array:
         """Return the same, or -inf for the sequences that the minimax problem leaves out."""
         return self.log_likelihood(counts)
+
+    @abstractmethod
+    def half_log_det_ratio(self, counts: Array) -> float | None:
+        """Return ½·ln(det Ĵ/det J) at the MLE of counts[state, symbol]: what Jeffreys loses.
+
+        It is None unless the likelihood is flat there and every probability is positive.
+        """
 
     @abstractmethod
     def log_jeffreys_integral(self) -> Estimate: ...

@@ -15,9 +15,8 @@ from scipy import special
 
 from symmdl.calculus.program import kinks
 from symmdl.calculus.region import Chart, Range
+from symmdl.coding.cube import legendre, numeric
 from symmdl.coding.lattice import expanded
-from symmdl.coding.model_priors import legendre
-from symmdl.coding.models import numeric
 from symmdl.coding.restricted import Restriction
 from symmdl.coding.values import Array, Estimate
 from symmdl.core.errors import Undecided

@@ -4,19 +4,28 @@ Each law is broken into Beta variables. Few of them get a Gauss rule each; many 
 quasi-random points.
 """
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache, reduce
 
 import numpy as np
-from scipy import special
 
+from symmdl.coding.elementary import expit, log_expit, logit
 from symmdl.coding.values import Array
+from symmdl.core.lazy import LazyModule
+
+special = LazyModule("scipy.special")
 
 # The function takes probabilities[row][symbol], arrays that broadcast, and returns a logarithm.
 LogIntegrand = Callable[[list[list[Array]]], Array]
 
 SHIFTS = 16
 _POINTS_AT_ONCE = 2**15
+
+
+def log_beta(size: int, alpha: float) -> float:
+    """Return the log of the normaliser of Dirichlet(α, …, α) on `size` letters."""
+    return size * math.lgamma(alpha) - math.lgamma(size * alpha)
 
 
 def sticks(alphas: Array) -> tuple[Array, Array]:
@@ -30,9 +39,9 @@ def broken(logits: Sequence[Array], size: int) -> list[list[Array]]:
     rows = []
     for start in range(0, len(logits), size - 1):
         row, rest = [], 1.0
-        for logit in logits[start : start + size - 1]:
-            row.append(rest * special.expit(logit))
-            rest = rest * special.expit(-logit)
+        for y in logits[start : start + size - 1]:
+            row.append(rest * expit(y))
+            rest = rest * expit(-y)
         rows.append([*row, rest])
     return rows
 
@@ -59,10 +68,10 @@ def _gauss(pairs: Array, order: int) -> tuple[Array, Array]:
     low, high = (np.arcsinh((reach + 36 / c) / (2 * width)) for c in (a, b))
     t = (low + high) * np.linspace(0, 1, 10 * order + 70) - low
     y = centre + 2 * width * np.sinh(t)
-    log_density = a * special.log_expit(y) + b * special.log_expit(-y)
+    log_density = a * log_expit(y) + b * log_expit(-y)
     current = np.sqrt(np.exp(log_density - log_density.max(axis=1, keepdims=True)) * np.cosh(t))
     current /= np.linalg.norm(current, axis=1, keepdims=True)
-    z, previous, norm = special.expit(y / grading), 0.0, np.zeros((len(a), 1))
+    z, previous, norm = expit(y / grading), 0.0, np.zeros((len(a), 1))
     jacobi = np.zeros((len(a), order + 1, order))
     for j in range(order):
         following = z * current - norm * previous
@@ -71,7 +80,7 @@ def _gauss(pairs: Array, order: int) -> tuple[Array, Array]:
         norm = np.linalg.norm(following, axis=1, keepdims=True)
         jacobi[:, j + 1, j], previous, current = norm[:, 0], current, following / norm
     nodes, vectors = np.linalg.eigh(jacobi[:, :order])
-    return grading * special.logit(nodes), vectors[:, 0] ** 2
+    return grading * logit(nodes), vectors[:, 0] ** 2
 
 
 def gauss_log_mean(integrand: LogIntegrand, alphas: Array, order: int) -> Array:
@@ -146,9 +155,7 @@ def sampled_logs(
         a, b, c, d = (column[first, None, None] for column in stick)
         theta = np.clip(special.betaincinv(c, d, points), 1e-300, 1 - 2e-16)
         ratio = (a - c) * np.log(theta) + (b - d) * np.log1p(-theta)
-        axes.append(
-            (which, special.logit(theta), ratio + special.betaln(c, d) - special.betaln(a, b))
-        )
+        axes.append((which, logit(theta), ratio + special.betaln(c, d) - special.betaln(a, b)))
     step = max(1, _POINTS_AT_ONCE // 4 // (SHIFTS * count))
     for part in (slice(start, start + step) for start in range(0, len(alphas), step)):
         rows = broken([logits[which[part]] for which, logits, _ in axes], alphas.shape[-1])

@@ -9,9 +9,7 @@ import sympy as sp
 
 from symmdl.calculus.derivative import derivative
 from symmdl.calculus.rational import inverse_and_determinant, tidy
-from symmdl.coding.model_fit import fit
 from symmdl.coding.models import Model
-from symmdl.coding.values import Array
 from symmdl.core.formula import Expr
 
 Matrix = Any
@@ -41,7 +39,7 @@ def fisher_information(model: Model) -> Matrix:
 def model_geometry(model: Model) -> ModelGeometry:
     """Derive the geometry. This has no time limit of its own.
 
-    >>> from symmdl.coding.models import define_model
+    >>> from symmdl.coding.model_files import define_model
     >>> model_geometry(define_model(["1 - t", "t"], {"t": "[0, 1]"})).curvature
     0
     """
@@ -67,13 +65,6 @@ def model_geometry(model: Model) -> ModelGeometry:
     whitened = [(inverse * part).applyfunc(tidy) for part in normal]
     curvature = mean([tidy((part * part).trace()) for part in whitened])
     return ModelGeometry(fisher, tuple(observed), tuple(deviations), curvature)
-
-
-def half_log_det_ratio(model: Model, counts: Array) -> float:
-    """Return ½·ln(det Ĵ/det J) at the MLE of counts[letter]: what Jeffreys loses on them."""
-    point = fit(model, np.asarray(counts)[:, None]).point[:, 0]
-    mean = np.tensordot(np.asarray(counts) / np.sum(counts), model.deviations(*point), 1)
-    return float(np.linalg.slogdet(mean + np.eye(model.dimension))[1] / 2)
 
 
 def largest_half_log_ratio(model: Model, points: int = 2001) -> float:

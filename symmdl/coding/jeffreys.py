@@ -1,54 +1,51 @@
-"""The Jeffreys integral ∫√det J of formula (S1): in closed form where possible, else a number."""
+"""The Jeffreys integral ∫√det J of formula (S1), and its value for a multinomial or a tree."""
 
 import math
-from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import cache, partial, reduce
-from itertools import pairwise, product
-from typing import TypeVar
-
-import numpy as np
-import sympy as sp
+from typing import TYPE_CHECKING, Any
 
 from symmdl.calculus.balls import Ball, arb, precision
-from symmdl.calculus.program import Program, evaluate
-from symmdl.calculus.rational import tidy
-from symmdl.calculus.region import Chart, Region, total
-from symmdl.coding import sources
-from symmdl.coding.geometry import fisher_information
-from symmdl.coding.model_codes import ModelSource
-from symmdl.coding.model_priors import legendre
-from symmdl.coding.models import Model, numeric, on_cube
-from symmdl.coding.trees import ContextTree
+from symmdl.coding.polynomial import Polynomial
 from symmdl.coding.values import Estimate
-from symmdl.core.errors import InputError, Undecided
-from symmdl.core.formula import Expr
-from symmdl.core.worker import within
-from symmdl.symbolic import bayes
-from symmdl.symbolic.family import Family
+from symmdl.core.errors import Undecided
 
-Value = TypeVar("Value")
+if TYPE_CHECKING:
+    from symmdl.coding.trees import ContextTree
 
-SYMBOLIC_SECONDS = 2
-NUMERIC_SECONDS = 20
-_RAY_BITS = 1500
-_DISTANCES = (25, 50, 100, 200)
 _MAX_SYMBOLIC_ALPHABET = 200
-_CONSTANTS = (1, sp.pi, sp.pi**2, sp.Catalan, sp.log(2), sp.pi * sp.log(2), sp.sqrt(2), sp.sqrt(3))
+_CONSTANTS = (
+    ({}, 1.0),
+    ({"pi": 1}, math.pi),
+    ({"pi": 2}, math.pi**2),
+    ({"Catalan": 1}, float(arb.const_catalan())),
+    ({"log(2)": 1}, math.log(2)),
+    ({"pi": 1, "log(2)": 1}, math.pi * math.log(2)),
+    ({"sqrt(2)": 1}, math.sqrt(2)),
+    ({"sqrt(3)": 1}, math.sqrt(3)),
+)
 
 
 @dataclass(frozen=True)
 class JeffreysIntegral:
     logarithm: Ball | None
     """None where the integral is infinite or could not be found."""
-    form: Expr | None
+    closed_form: Any
+    """A `Polynomial` in constants, a SymPy expression, or None."""
     method: str
 
     @property
+    def form(self) -> Any:
+        """The closed form as a SymPy expression, or None."""
+        if not isinstance(self.closed_form, Polynomial):
+            return self.closed_form
+        from symmdl.core.formula import parse
+
+        return parse(str(self.closed_form))
+
+    @property
     def infinite(self) -> bool:
-        return self.form == sp.oo
+        return self.logarithm is None and self.closed_form is not None
 
     def asymptotic(self, n: int, dimension: int, bits: int) -> Ball | None:
         """Return (S1)."""
@@ -57,231 +54,42 @@ class JeffreysIntegral:
             return None if self.logarithm is None else growth + self.logarithm
 
 
-def as_ball(estimate: Estimate) -> Ball:
-    return arb(float(estimate.value), float(estimate.error))
+def of_tree(tree: "ContextTree", bits: int) -> JeffreysIntegral:
+    from symmdl.coding import sources
 
-
-def attempt(seconds: float, task: Callable[[], Value]) -> Value | None:
-    """Return the result of an open-ended step, or None if it fails or runs out of time."""
-    with suppress(Exception):
-        return within(seconds, task)
-    return None
-
-
-def of_tree(tree: ContextTree, bits: int) -> JeffreysIntegral:
     if not tree.depth:
         return of_multinomial(tree.alphabet_size, bits)
     try:
-        return _numerical(sources.log_jeffreys_integral(tree))
+        found = sources.log_jeffreys_integral(tree)
     except Undecided as error:
         return JeffreysIntegral(None, None, str(error))
+    if sources.is_sampled(tree):
+        return JeffreysIntegral(found.ball, None, "sampling, to within five standard errors")
+    return of_estimate(found)
 
 
 def of_multinomial(size: int, bits: int) -> JeffreysIntegral:
-    """Dirichlet's integral: π^(K/2)/Γ(K/2)."""
-    half = sp.Rational(size, 2)
+    """Dirichlet's integral: π^(K/2)/Γ(K/2).
+
+    >>> print(of_multinomial(5, 53).closed_form)
+    4*pi**2/3
+    """
     with precision(bits):
         value = arb.pi().log() * size / 2 - (arb(size) / 2).lgamma()
-    form = sp.pi**half / sp.gamma(half) if size <= _MAX_SYMBOLIC_ALPHABET else None
+    form = None
+    if size <= _MAX_SYMBOLIC_ALPHABET:
+        gamma = math.prod((Fraction(j, 2) for j in range(size - 2, 0, -2)), start=Fraction(1))
+        form = Polynomial([(1 / gamma, {"pi": size // 2})])
     return JeffreysIntegral(value, form, "Dirichlet's integral")
 
 
-def _numerical(estimate: Estimate) -> JeffreysIntegral:
-    """Name the value if it is a small multiple of a common constant, to 11 digits or more."""
-    value = math.exp(min(estimate.value, 100))
-    for constant in _CONSTANTS if estimate.error < 1e-11 else ():
-        multiple = Fraction(value / float(constant)).limit_denominator(24)
-        if (
-            0 < multiple < 50
-            and abs(math.log(multiple * float(constant) / value)) <= estimate.error
-        ):
-            digits = int(-math.log10(estimate.error))
+def of_estimate(logarithm: Estimate) -> JeffreysIntegral:
+    """Name a quadrature's value if it is a small multiple of a common constant, to 11 digits."""
+    value = math.exp(min(logarithm.value, 100))
+    for powers, constant in _CONSTANTS if logarithm.error < 1e-11 else ():
+        multiple = Fraction(value / constant).limit_denominator(24)
+        if 0 < multiple < 50 and abs(math.log(multiple * constant / value)) <= logarithm.error:
+            digits = int(-math.log10(logarithm.error))
             method = f"quadrature; the closed form is recognised from {digits} digits, not proved"
-            return JeffreysIntegral(as_ball(estimate), sp.Rational(multiple) * constant, method)
-    return JeffreysIntegral(as_ball(estimate), None, "quadrature")
-
-
-def of_model(model: Model, bits: int) -> JeffreysIntegral:
-    rough = _numerical(ModelSource(model).log_jeffreys_integral())
-    volume = attempt(SYMBOLIC_SECONDS, lambda: tidy(fisher_information(model).det()))
-    if volume is None:
-        return rough
-    if model.dimension == 1 and bits > 100:
-        finer = attempt(NUMERIC_SECONDS, partial(_integrated, volume, model.region, bits))
-        rough = JeffreysIntegral(_restored(finer, bits), None, "quadrature") if finer else rough
-    return _closed(volume, model.region, rough, bits)
-
-
-def of_family(family: Family, region: Region | None, bits: int) -> JeffreysIntegral:
-    """Integrate over a compact region, or with None over the whole family."""
-    volume = family.geometry.volume_squared
-    if (
-        region is None
-        and (form := attempt(NUMERIC_SECONDS, partial(bayes.jeffreys_integral, family))) is not None
-    ):
-        value = None if form == sp.oo else evaluate([sp.log(form)], bits)[0]
-        return JeffreysIntegral(value, form, "symbolic integration")
-    if region is None and (
-        edge := attempt(3 * SYMBOLIC_SECONDS, partial(_heavy_edge, volume, family.region))
-    ):
-        return JeffreysIntegral(
-            None, sp.oo, f"numerical evidence, not a proof: √det J does not decay as {edge}"
-        )
-    value = _on_grids(volume, region) if region and len(region) > 1 else None
-    if value is None:
-        found = attempt(
-            NUMERIC_SECONDS, partial(_integrated, volume, region or family.region, bits)
-        )
-        value = found and _restored(found, bits)
-    if value is None:
-        reason = (
-            "quadrature did not converge, so the integral may be infinite; restrict the parameters"
-        )
-        return JeffreysIntegral(None, None, reason)
-    return _closed(
-        volume, region or family.region, JeffreysIntegral(value, None, "quadrature"), bits
-    )
-
-
-def _heavy_edge(volume: Expr, region: Region) -> str | None:
-    """Name a way to the boundary along which the mass falls no faster than 1/distance.
-
-    Distance is logarithmic in each parameter, and three parallel rays must agree.
-    """
-    chart = Chart(region)
-    program = Program(
-        [chart.pull(volume) * chart.jacobian**2], chart.coordinates, chart.definitions
-    )
-
-    def mass(signs: tuple[int, ...], offset: float, distance: int) -> Ball:
-        point = [arb(offset * (1 + axis / 3) + sign * distance) for axis, sign in enumerate(signs)]
-        lines = [u for u, r in zip(point, region, strict=True) if r.unbounded]
-        (square,) = program(
-            [u.sinh() if r.unbounded else u for u, r in zip(point, region, strict=True)]
-        )
-        return math.prod((u.cosh() for u in lines), start=square.sqrt() * distance)
-
-    with precision(_RAY_BITS):
-        for signs in sorted(product((0, 1, -1), repeat=len(region)), key=np.count_nonzero)[1:]:
-            with suppress(ArithmeticError):
-                rays = (
-                    (mass(signs, offset, distance) for distance in _DISTANCES)
-                    for offset in (-0.3, 0.1, 0.4)
-                )
-                if all(far > near for ray in rays for near, far in pairwise(ray)):
-                    ends = [
-                        (r.symbol, r.high if s > 0 else r.low)
-                        for r, s in zip(region, signs, strict=True)
-                        if s
-                    ]
-                    return " and ".join(f"{name} → {end}" for name, end in ends)
-    return None
-
-
-def _integrated(volume: Expr, region: Region, bits: int) -> str | None:
-    """Return the logarithm as text, since a ball cannot be sent between processes."""
-    with precision(bits):
-        value = evaluate([total(sp.sqrt(volume), region)], bits)[0].log()
-        return value.str(bits // 3) if value.is_finite() and value.rad() < 1e-3 else None
-
-
-def _restored(text: str, bits: int) -> Ball:
-    with precision(bits):
-        return arb(text)
-
-
-def _on_grids(volume: Expr, region: Region) -> Ball | None:
-    """Integrate a smooth volume over a compact region, by ever finer Gauss–Legendre grids."""
-    if volume.has(sp.Integral, sp.Sum):
-        return None
-    cube, values = on_cube(region, geometric=True)
-    stretch = sp.Mul(*(value.diff(u) for u, value in zip(cube, values.values(), strict=True)))
-    found, order = [], 4
-    with suppress(InputError):
-        density = numeric([sp.sqrt(volume.xreplace(values)) * stretch], cube)
-        while order ** len(cube) < 4e6 and (len(found) < 3 or np.ptp(found[-3:]) > 1e-13):
-            nodes, weights = legendre(order)
-            terms = density(*np.ix_(*[nodes] * len(cube)))[0]
-            found.append(np.log(reduce(lambda t, _, w=weights: t @ w, cube, terms)))
-            order += order // 2
-    if len(found) < 2 or not abs(found[-1] - found[-2]) < 1e-3:
-        return None
-    return arb(float(found[-1]), float(abs(found[-1] - found[-2])) + 1e-12)
-
-
-def _closed(volume: Expr, region: Region, rough: JeffreysIntegral, bits: int) -> JeffreysIntegral:
-    """Prefer SymPy's closed form, if it finds one in time and quadrature confirms it."""
-    if volume.has(sp.Integral, sp.Sum) or len(region) > 3:
-        return rough
-    form = attempt(SYMBOLIC_SECONDS, partial(_antiderivative, volume, region))
-    with suppress(ArithmeticError, InputError):
-        value = None if form is None else evaluate([sp.log(form)], bits)[0]
-        if value is not None and value.is_finite() and value.overlaps(rough.logarithm):
-            return JeffreysIntegral(value, form, "symbolic integration, confirmed by quadrature")
-    return rough
-
-
-def _antiderivative(volume: Expr, region: Region) -> Expr | None:
-    """Take the root factor by factor, each with the sign that it has inside the region."""
-    cube, values = on_cube(region)
-    inside = {name: v.subs({u: sp.Rational(3, 7) for u in cube}) for name, v in values.items()}
-    factored: Expr = sp.factor(volume)
-    powers: Expr = [factor.as_base_exp() for factor in sp.Mul.make_args(factored)]
-    signed = [(sp.sign(base.subs(inside)) * base, power) for base, power in powers]
-    odd = [(base, power) for base, power in signed if power % 2]
-    whole = sp.Mul(*(base ** ((power + power % 2) / 2) for base, power in signed))
-    joined = whole / sp.sqrt(sp.expand(sp.Mul(*(base for base, _ in odd))))
-    for form in (joined, sp.Mul(*(base ** (power / 2) for base, power in signed))):
-        for r in reversed(region):
-            form = sp.integrate(form, (r.symbol, r.low, r.high), manual=True)
-        if not form.has(sp.Integral, sp.I, sp.Piecewise, sp.nan) and not form.free_symbols:
-            return form
-    return None
-
-
-def symbolic_probabilities(tree: ContextTree) -> list[list[Expr]]:
-    """Return probabilities[leaf][symbol], in which p_x_s stands for P(x | s) and x is not 0.
-
-    >>> symbolic_probabilities(ContextTree.markov(1))
-    [[1 - p_1_0, p_1_0], [1 - p_1_1, p_1_1]]
-    """
-    rows = []
-    for context in tree.contexts:
-        name = tree.spell(context).replace(".", "_")
-        free = [sp.Symbol(f"p_{x}_{name}", positive=True) for x in range(1, tree.alphabet_size)]
-        rows.append([1 - sp.Add(*free), *free])
-    return rows
-
-
-@cache
-def multinomial_terms(size: Expr, order: int) -> tuple[Expr, list[Expr]]:
-    r"""Return ρ and c₁, …, c_order in ln C(n, K) = (S1) + Σ c_j·n^(-j/2) + …, for fixed K.
-
-    Here ρ stands for √2·Γ(K/2)/Γ((K - 1)/2). Putting G = w·√n in C = E[(1 + G/n)ⁿ] leaves a
-    chi-distributed w, with mean ρ, and the factor exp(w³/(3√n) - w⁴/(4n) + …).
-
-    >>> multinomial_terms(sp.Symbol("K"), 1)[1]
-    [K*rho/3]
-    """
-    w, rho = sp.Dummy(), sp.Symbol("rho", positive=True)
-    moments = [sp.S.One, rho]
-    for power in range(3 * order):
-        moments.append((size - 1 + power) * moments[power])
-    exponent = [0, *((-1) ** (j + 1) * w ** (j + 2) / (j + 2) for j in range(1, order + 1))]
-    series: list[Expr] = [sp.S.One]
-    means: list[Expr] = [sp.S.One]
-    logs: list[Expr] = [sp.S.Zero]
-    for j in range(1, order + 1):
-        series.append(
-            sp.expand(sum(i * exponent[i] * series[j - i] for i in range(1, j + 1)) / sp.S(j))
-        )
-        means.append(sp.Add(*(c * moments[m] for (m,), c in sp.Poly(series[j], w).terms())))
-        known = sp.Add(*(i * logs[i] * means[j - i] for i in range(1, j)))
-        logs.append(sp.expand(means[j] - known / j))
-    return rho, logs[1:]
-
-
-def chi_mean(size: int, bits: int) -> Ball:
-    """Return the ρ of `multinomial_terms`."""
-    with precision(bits):
-        return arb(2).sqrt() * ((arb(size) / 2).lgamma() - (arb(size - 1) / 2).lgamma()).exp()
+            return JeffreysIntegral(logarithm.ball, Polynomial([(multiple, powers)]), method)
+    return JeffreysIntegral(logarithm.ball, None, "quadrature")

@@ -15,8 +15,8 @@ from functools import cached_property, lru_cache
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
-from scipy.special import xlogy
 
+from symmdl.coding.elementary import xlogy
 from symmdl.coding.lattice import BLOCK, grouped
 from symmdl.coding.markov_types import (
     Skeletons,

@@ -14,10 +14,10 @@ from functools import cached_property, lru_cache, partial
 from itertools import combinations
 
 import numpy as np
-from scipy.special import xlogy
 
 from symmdl.coding.climbing import along_ridge, climb, rescaled
 from symmdl.coding.codes import Source, Worst, boundary_weight, bundle_weight
+from symmdl.coding.elementary import xlogy
 from symmdl.coding.lattice import expanded
 from symmdl.coding.model_fit import admitted, fit
 from symmdl.coding.model_priors import Prior, has_vanishing_letter, log_volume, tilts, walls
@@ -37,10 +37,10 @@ class ModelSource(Source):
     """`sequences` is "all", or only those whose MLE is "inside" K or in its "interior"."""
 
     model: Model
-    sequences: str = "all"
+    sequences: str | None = "all"
 
     def __post_init__(self) -> None:
-        if self.sequences not in SEQUENCES:
+        if not isinstance(self.sequences, str) or self.sequences not in SEQUENCES:
             raise InputError(f"the sequences must be one of {', '.join(SEQUENCES)}")
 
     @cached_property
@@ -74,8 +74,22 @@ class ModelSource(Source):
         if self.sequences == "all":
             return found.log_likelihood
         return np.where(
-            admitted(self.model, counts, found, self.sequences), found.log_likelihood, -np.inf
+            admitted(self.model, counts, found, str(self.sequences)), found.log_likelihood, -np.inf
         )
+
+    def half_log_det_ratio(self, counts: Array) -> float | None:
+        if not counts.any():
+            return None
+        # Frequencies at one large weight give the MLE to the same digits for every length.
+        shares = counts[0] / counts.sum()
+        point = fit(self.model, 1e9 * shares[:, None]).point[:, 0]
+        p, slopes, _ = self.model.jet(*point)
+        score, scale = slopes @ (shares / p), np.sqrt((slopes**2 / p).sum(axis=1))
+        if p.min() < 1e-12 or not (abs(score) < 1e-9 * scale).all():
+            return None
+        mean = np.tensordot(shares, self.model.deviations(*point), 1)
+        spectrum = np.linalg.eigvalsh(mean) + 1
+        return float(np.log(spectrum).sum() / 2) if spectrum[0] > 1e-3 else None
 
     def log_jeffreys_integral(self) -> Estimate:
         return log_volume(self._jeffreys)

@@ -12,6 +12,8 @@ from symmdl.core.errors import Undecided
 _MAX_STEPS = 200
 _CELLS_AT_ONCE = 2**19
 _EDGE = 1e-9
+# The Fisher distance between neighbouring starts. No two laws are more than π apart.
+_WIDEST_STEP = 1.5
 
 
 @dataclass(frozen=True)
@@ -45,6 +47,11 @@ def _starts(model: Model) -> tuple[int, Array, Array]:
     speeds = np.einsum("pii->ip", model.fisher(*rough)) * rough * (1 - rough)
     wanted = 24 if model.is_log_concave else 24 + 16 * np.sqrt(speeds.max())
     side = int(min(wanted / model.dimension**0.5, 4100 ** (1 / model.dimension)))
+    if not model.is_log_concave and np.pi * np.sqrt(speeds.max()) > _WIDEST_STEP * side:
+        raise Undecided(
+            "the probabilities change too fast for the highest peak of the likelihood to be "
+            "found; narrow the ranges"
+        )
     points = model.grid(side)
     return side, points, model.log_law(*points)
 

@@ -3,12 +3,13 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache, lru_cache, reduce
+from functools import lru_cache, reduce
 from itertools import combinations_with_replacement, product
 
 import numpy as np
 from scipy import special
 
+from symmdl.coding.cube import legendre
 from symmdl.coding.models import Model
 from symmdl.coding.values import Array, Estimate
 
@@ -18,7 +19,6 @@ MAX_NODES = 2e6
 _NEGLIGIBLE = 40
 _GRADED, _STEEP = 30, 200
 _LARGEST_TILT = 10
-_PANEL = 96
 _VANISHING = 1e-14
 
 
@@ -47,16 +47,6 @@ class Nodes:
 
     def subset(self, chosen: Array) -> "Nodes":
         return Nodes(self.log_weights[chosen], self.log_laws.take(chosen, axis=1))
-
-
-@cache
-def legendre(count: int) -> tuple[Array, Array]:
-    """Return about `count` nodes and weights on [0, 1], in panels if there are many."""
-    panels = math.ceil(count / _PANEL)
-    nodes, weights = special.roots_legendre(math.ceil(count / panels))
-    return ((np.arange(panels)[:, None] + (nodes + 1) / 2) / panels).ravel(), np.tile(
-        weights / 2 / panels, panels
-    )
 
 
 @dataclass(frozen=True)

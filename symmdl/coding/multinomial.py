@@ -9,10 +9,11 @@ from fractions import Fraction
 from functools import cache
 from typing import Any
 
-import numpy as np
-
 from symmdl.coding.values import Array
 from symmdl.core.errors import InputError, Undecided
+from symmdl.core.lazy import LazyModule
+
+np = LazyModule("numpy")  # The fraction and the ball do without it.
 
 _BERNOULLI = (1, -1 / 2, 1 / 6, 0, -1 / 30, 0, 1 / 42, 0, -1 / 30, 0, 5 / 66, 0)
 _STIRLING_FROM = 24
@@ -50,19 +51,25 @@ def log_complexity(n: Array, alphabet_size: Array) -> Array:
     >>> log_complexity([0, 2, 10**12], 2).round(10).tolist()
     [0.0, 0.9162907319, 14.0413024425]
     """
-    n, size = np.broadcast_arrays(np.asarray(n, float), np.asarray(alphabet_size, float))
-    whole = (n == np.floor(n)) & (size == np.floor(size))
-    if not np.all(whole & (n >= 0) & (size >= 1) & (n + size < 1e100)):
+    try:
+        n, size = np.asarray(n, float)[()], np.asarray(alphabet_size, float)[()]
+        whole = (n == np.floor(n)) & (size == np.floor(size))
+    except (TypeError, ValueError, OverflowError):
+        n, size, whole = 0, 0, np.False_
+    if not (whole & (n >= 0) & (size >= 1) & (n + size < 1e100)).all():
         raise InputError("the complexity needs whole numbers n ≥ 0 and K ≥ 1, below 1e100")
-    sizes, shapes = n.ravel(), size.ravel() - 1
-    result = np.zeros(n.size)
-    rules = np.searchsorted([rule[0] for rule in _RULES], shapes, side="right") * (sizes > 0)
+    rules = np.searchsorted([rule[0] for rule in _RULES], size) * (n > 0)
+    if not rules.ndim:  # NumPy's scalars are several times faster than arrays of one element.
+        nodes, weights = _grid(max(0, int(rules) - 1))
+        return _log_mean(n, size - 1, nodes[:, 0], weights) if rules else np.float64(0)
+    sizes, shapes = (np.broadcast_to(x, rules.shape).ravel() for x in (n, size - 1))
+    result = np.zeros(rules.size)
     for rule in range(len(_RULES)):
         chosen = np.flatnonzero(rules == rule + 1)
         for start in range(0, len(chosen), _PAIRS_AT_ONCE):
             part = chosen[start : start + _PAIRS_AT_ONCE]
             result[part] = _log_mean(sizes[part], shapes[part], *_grid(rule))
-    return result.reshape(n.shape)[()]
+    return result.reshape(rules.shape)
 
 
 @cache
@@ -106,7 +113,10 @@ def stirling_gap(count: Array, offset: float) -> Array:
         return stirling_gap(j + whole, offset - whole) - moved
     small, coefficients = _stirling_terms(offset)
     large = np.maximum(j, _STIRLING_FROM)
-    series = (0.5 - offset) * np.log(large) + np.polyval(coefficients, 1 / large)
+    inverse, series = 1 / large, 0.0
+    for coefficient in coefficients:
+        series = series * inverse + coefficient
+    series = series + (0.5 - offset) * np.log(large)
     index = np.minimum(j, _STIRLING_FROM - 1).astype(int)
     return np.where(j < _STIRLING_FROM, small[index], series)
 

@@ -14,7 +14,7 @@ import numpy as np
 import sympy as sp
 
 from symmdl.calculus.region import Region, margins
-from symmdl.coding.models import compact_region, numeric, on_cube
+from symmdl.coding.cube import compact_region, numeric, on_cube
 from symmdl.coding.values import Array
 from symmdl.core.errors import InputError
 from symmdl.symbolic.family import Family
@@ -44,10 +44,13 @@ class Restriction:
         return np.array(list(product(np.linspace(0, 1, side), repeat=len(self.region))))
 
 
-def restrict(family: Family, ranges: Mapping[str, str] | str) -> Restriction:
+def restrict(family: Family, ranges: object) -> Restriction:
     """Read K from a range for each parameter. It must lie strictly inside the family's own."""
     names = sorted(p.name for p in family.parameters)
-    region = compact_region({names[0]: ranges} if isinstance(ranges, str) else ranges)
+    if isinstance(ranges, str) and "=" in ranges:
+        name, _, ends = ranges.partition("=")
+        ranges = {name.strip(): ends}
+    region = compact_region(ranges if isinstance(ranges, Mapping) else {names[0]: ranges})
     if sorted(r.symbol.name for r in region) != names:
         raise InputError(f"give a range for each of {', '.join(names)}, and for nothing else")
     cube, values = on_cube(region)
@@ -60,6 +63,6 @@ def restrict(family: Family, ranges: Mapping[str, str] | str) -> Restriction:
     for margin in margins(family.region):
         if not (numeric([margin.xreplace(values)], cube)(*points) > 1e-15).all():
             raise InputError(
-                f"the set must lie strictly inside the family's ranges, where {margin} > 0"
+                f"the set must lie strictly inside the family's ranges, where {margin} > 1e-15"
             )
     return restriction

@@ -6,6 +6,7 @@ import math
 import numpy as np
 
 from symmdl.coding.codes import Worst, mixed
+from symmdl.coding.dirichlet import log_beta
 from symmdl.coding.multinomial import stirling_gap
 from symmdl.coding.values import Array, Estimate
 
@@ -17,11 +18,7 @@ def dirichlet_regret(counts: Array, alpha: float) -> Array:
     """Return the regret of a Dirichlet(α) mixture at each leaf of counts[..., leaf, symbol]."""
     leaves, size = counts.shape[-2:]
     cells, totals = stirling_gap(counts, alpha), stirling_gap(counts.sum(-1), size * alpha)
-    return cells.sum((-2, -1)) - totals.sum(-1) + leaves * _log_beta(size, alpha)
-
-
-def _log_beta(size: int, alpha: float) -> float:
-    return size * math.lgamma(alpha) - math.lgamma(size * alpha)
+    return cells.sum((-2, -1)) - totals.sum(-1) + leaves * log_beta(size, alpha)
 
 
 def rounding(n: int, cells: int) -> float:
@@ -70,9 +67,7 @@ def worst_modified(n: int, size: int, weight: float) -> Worst:
 class _Search:
     def __init__(self, n: int, size: int, weight: float) -> None:
         self.weight = weight
-        self.constants = [
-            _log_beta(size, a) - float(stirling_gap(n, size * a)) for a in (0.5, 0.25)
-        ]
+        self.constants = [log_beta(size, a) - float(stirling_gap(n, size * a)) for a in (0.5, 0.25)]
         self.known: dict[int, tuple[float, float]] = {}
 
     def terms(self, *runs: tuple[int, int]) -> tuple[float, float]:

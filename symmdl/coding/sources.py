@@ -13,7 +13,6 @@ from operator import add
 from typing import Any
 
 import numpy as np
-from scipy import special
 
 from symmdl.coding import dirichlet
 from symmdl.coding.trees import ContextTree
@@ -22,6 +21,7 @@ from symmdl.core.errors import Undecided
 
 MAX_STATES = 128
 MAX_DIMENSION = 1000
+_PRIOR_POINTS = 2e7
 _ORDERS = (2, 3, 4, 6, 8, 11, 15, 20, 27, 36, 46, 60, 80, 110, 150)
 
 
@@ -106,15 +106,15 @@ def posterior_factor(
     alphas = np.asarray(counts, float) + 0.5
     if len(tree.contexts) == 1:
         return np.zeros(len(alphas)), np.zeros(len(alphas))
-    if tree.dimension > MAX_DIMENSION or len(tree.closure.contexts) > MAX_STATES:
+    if tree.dimension > MAX_DIMENSION or tree.state_count > MAX_STATES:
         raise Undecided(
             f"the Jeffreys prior is integrated only for up to {MAX_STATES} states and "
             f"{MAX_DIMENSION} parameters"
         )
     integrand = partial(log_stationary_factor, tree)
-    orders = [order for order in _ORDERS if order**tree.dimension <= points]
-    if len(orders) < 5:
+    if is_sampled(tree, points):
         return _sampled(integrand, alphas, tolerance, points)
+    orders = [order for order in _ORDERS if order**tree.dimension <= points]
     values = dirichlet.gauss_log_mean(integrand, alphas, orders[0])
     errors, changes = np.full(len(alphas), np.inf), np.full(len(alphas), np.inf)
     pending = np.arange(len(alphas))
@@ -127,6 +127,11 @@ def posterior_factor(
         if not len(pending := pending[errors[pending] > tolerance]):
             break
     return values, errors
+
+
+def is_sampled(tree: ContextTree, points: float = _PRIOR_POINTS) -> bool:
+    """Whether so many points are too few for five successive Gauss rules."""
+    return tree.dimension * math.log(_ORDERS[4]) > math.log(points)
 
 
 def _sampled(
@@ -151,14 +156,18 @@ def _sampled(
 
 def log_beta(alphas: Array) -> Array:
     """Return Σ over leaves of ln B(alphas[..., leaf, :])."""
-    return special.gammaln(alphas).sum((-2, -1)) - special.gammaln(alphas.sum(-1)).sum(-1)
+    from scipy.special import gammaln
+
+    return gammaln(alphas).sum((-2, -1)) - gammaln(alphas.sum(-1)).sum(-1)
 
 
 @lru_cache(maxsize=256)
 def log_prior_factor(tree: ContextTree) -> Estimate:
     """Return `posterior_factor` for no data, or raise `Undecided` if no digit can be found."""
     tolerance = 2e-13 if tree.dimension <= 3 else 1e-9
-    (factor,), (error,) = posterior_factor(tree, np.zeros((1, *tree.shape)), tolerance, 2e7)
+    (factor,), (error,) = posterior_factor(
+        tree, np.zeros((1, *tree.shape)), tolerance, _PRIOR_POINTS
+    )
     if not error < 0.5:
         raise Undecided(
             f"sampling did not settle the Jeffreys integral in {tree.dimension} dimensions"
@@ -173,7 +182,7 @@ def log_jeffreys_integral(tree: ContextTree) -> Estimate:
     3.6638623767
     """
     factor, error = log_prior_factor(tree)
-    value = factor + float(log_beta(np.full(tree.shape, 0.5)))
+    value = factor + len(tree.contexts) * dirichlet.log_beta(tree.alphabet_size, 0.5)
     return Estimate(value, error + 1e-15 * (tree.dimension + abs(value)))
 
 

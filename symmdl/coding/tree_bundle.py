@@ -16,7 +16,6 @@ from itertools import product
 from typing import Any
 
 import numpy as np
-from scipy import special
 
 from symmdl.coding import dirichlet, sources
 from symmdl.coding.codes import last_state
@@ -105,10 +104,12 @@ def tilt_regret(tree: ContextTree, n: int, counts: Array, points: int = 512) -> 
 
     Each leaf's integral is sampled about its own peak; the error is five standard errors.
     """
+    from scipy.special import ndtri
+
     cells, end = tree.merge(counts), last_state(tree, counts)
     a, b = dirichlet.sticks(cells[None] + 0.5)
     start = np.append(np.log(a / b)[0], 0.0)
-    normal = special.ndtri(dirichlet.shifted_points(len(start), points)).reshape(len(start), -1)
+    normal = ndtri(dirichlet.shifted_points(len(start), points)).reshape(len(start), -1)
     parts = []
     for leaf in range(len(cells)):
         integrand = partial(_log_integrand, tree, n, cells, end, leaf)

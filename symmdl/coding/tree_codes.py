@@ -26,7 +26,7 @@ from symmdl.coding.markov_types import has_few_cycles, listing_cost, loops, skel
 from symmdl.coding.tree_worst import candidates, scan_seconds
 from symmdl.coding.trees import ContextTree
 from symmdl.coding.values import DEFAULT_SECONDS, Array, Estimate, require_affordable
-from symmdl.core.errors import InputError
+from symmdl.core.errors import Undecided
 
 _SMALL_SEARCH_TYPES = 2e4
 
@@ -49,6 +49,10 @@ class TreeSource(Source):
 
     def log_likelihood(self, counts: Array) -> Array:
         return markov_nml.log_likelihood(self.tree.merge(counts))
+
+    def half_log_det_ratio(self, counts: Array) -> float | None:
+        cells = self.tree.merge(counts)
+        return tree_bundle.half_log_det_ratio(self.tree, cells) if cells.all() else None
 
     def log_jeffreys_integral(self) -> Estimate:
         return sources.log_jeffreys_integral(self.tree)
@@ -108,7 +112,7 @@ class TreeSource(Source):
         best = max(range(len(types)), key=lambda index: regrets[index].value)
         value = regrets[best].value
         error = max(map(sum, regrets)) - value
-        if unseen > value + 3 * error + 1e-6:
+        if unseen == math.inf or unseen > value + 3 * error + 1e-6:
             return Worst(Estimate(value, error), types[best], unseen)
         return Worst(Estimate(value, max(error, unseen - value)), types[best])
 
@@ -118,7 +122,7 @@ class TreeSource(Source):
         if not tree.depth:
             return {code: worst for code, worst in self.worst(n).items() if code != "nml"}
         if not has_few_cycles(tree):
-            raise InputError("this tree has too many cycles for a local search")
+            raise Undecided("this tree has too many cycles for a local search")
         small = max(
             m
             for m in range(1, min(n, 200) + 1, 3)

@@ -9,16 +9,19 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
-from scipy import special
 
 from symmdl.coding import sources
 from symmdl.coding.codes import boundary_weight, bundle_weight, mixed
-from symmdl.coding.dirichlet import gauss_log_mean
+from symmdl.coding.dirichlet import gauss_log_mean, log_beta
+from symmdl.coding.elementary import xlogy
 from symmdl.coding.markov_nml import exact_seconds
 from symmdl.coding.markov_types import listing_cost, types
 from symmdl.coding.multinomial import stirling_gap
 from symmdl.coding.trees import ContextTree
 from symmdl.coding.values import Array
+from symmdl.core.lazy import LazyModule
+
+special = LazyModule("scipy.special")
 
 _LEADERS = 4
 _SAFETY = 2
@@ -127,12 +130,12 @@ class _Regrets:
         self.tables = {
             a: (
                 stirling_gap(j, a),
-                stirling_gap(j, size * a) - sources.log_beta(np.full((1, size), a)),
+                stirling_gap(j, size * a) - log_beta(size, a),
             )
             for a in (0.5, 0.25)
         }
-        self.entropy = special.xlogy(j, j)
-        self.geometric = np.exp(special.digamma(j + 0.5)), np.exp(special.digamma(j + size / 2))
+        self.entropy = xlogy(j, j)
+        self.geometric = [np.exp(special.digamma(j + a)) for a in (0.5, size / 2)]
 
     def dirichlet(self, counts: Array, alpha: float) -> Array:
         cells, totals = self.tables[alpha]

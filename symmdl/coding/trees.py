@@ -1,10 +1,10 @@
 """Context trees over the alphabet 0..k-1. Contexts are written most recent symbol first."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import product
+from itertools import islice, pairwise, product
 
 import numpy as np
 
@@ -16,6 +16,7 @@ Context = tuple[int, ...]
 SYMBOLS = "0123456789abcdefghijklmnopqrstuvwxyz"
 MAX_LEAVES = 2**16
 MAX_DEPTH = 1000
+MAX_CHARACTERS = 2_000_000
 _ROOT = ("", "λ", "root", "-")
 
 
@@ -44,14 +45,28 @@ class ContextTree:
                     f"the context {self.spell(context)} uses a symbol outside the alphabet of "
                     f"{self.alphabet_size}"
                 )
-            if context in self.internal:
+        for context, following in pairwise(contexts):
+            if following[: len(context)] == context:
                 raise InputError(
                     f"the context {self.spell(context)} begins a longer one; "
                     "write contexts most recent symbol first"
                 )
-        for child in self._children(sorted(self.internal)):
-            if child not in self._leaves and child not in self.internal:
-                raise InputError(f"the tree is incomplete: no context covers {self.spell(child)}")
+        if (missing := self._first_gap()) is not None:
+            raise InputError(f"the tree is incomplete: no context covers {self.spell(missing)}")
+
+    def _first_gap(self) -> Context | None:
+        """Walk the leaves in order: each must be the first leaf under the next unvisited node."""
+        node: list[int] = []
+        for context in self.contexts:
+            while len(node) < len(context) and context[: len(node)] == tuple(node):
+                node.append(0)
+            if tuple(node) != context:
+                return tuple(node)
+            while node and node[-1] == self.alphabet_size - 1:
+                node.pop()
+            if node:
+                node[-1] += 1
+        return tuple(node) or None
 
     @classmethod
     def parse(
@@ -62,11 +77,18 @@ class ContextTree:
         By default it is the digits up to the largest used, or else the letters used, sorted.
         Symbols of several characters are joined by dots. "root" is the memoryless tree.
         """
-        words = re.split(r"[,\s]+", text.strip("{}[], \n")) if isinstance(text, str) else text
-        words = list(words)
+        if isinstance(text, str):
+            text = re.split(r"[,\s]+", text.strip().strip("{}[], "), maxsplit=MAX_LEAVES)
+        words = list(islice(text, MAX_LEAVES + 1)) if isinstance(text, Iterable) else []
+        if not words or not all(isinstance(word, str) for word in words):
+            raise InputError('write a tree as text, such as "1,00,01", or as a list of such words')
         words = [""] if len(words) == 1 and words[0] in _ROOT else words
-        if len(words) > MAX_LEAVES or max(map(len, words), default=0) > MAX_DEPTH:
-            raise InputError(f"a tree may have {MAX_LEAVES} contexts of {MAX_DEPTH} characters")
+        lengths = list(map(len, words))
+        if len(words) > MAX_LEAVES or max(lengths) > MAX_DEPTH or sum(lengths) > MAX_CHARACTERS:
+            raise InputError(
+                f"a tree may have at most {MAX_LEAVES} contexts of {MAX_DEPTH} characters, "
+                f"and {MAX_CHARACTERS:,} characters in all"
+            )
         long_names = not isinstance(alphabet, int | None) and any(len(x) > 1 for x in alphabet)
         numbered = set(words) == set(map(str, range(len(words))))
         dotted = long_names or numbered or any("." in word for word in words)
@@ -114,14 +136,20 @@ class ContextTree:
 
     @cached_property
     def internal(self) -> frozenset[Context]:
-        return frozenset(c[:length] for c in self.contexts for length in range(len(c)))
+        return _closed_under(lambda node: node[:-1], (c[:-1] for c in self.contexts if c))
+
+    @cached_property
+    def _closure_internal(self) -> frozenset[Context]:
+        return _closed_under(lambda node: node[1:], self.internal)
+
+    @property
+    def state_count(self) -> int:
+        """The number of leaves of the closure, found without building it."""
+        return len(self._closure_internal) * (self.alphabet_size - 1) + 1
 
     @cached_property
     def _leaves(self) -> dict[Context, int]:
         return {context: index for index, context in enumerate(self.contexts)}
-
-    def _children(self, nodes: Iterable[Context]) -> Iterator[Context]:
-        return ((*node, x) for node in nodes for x in range(self.alphabet_size))
 
     def leaf(self, past: Sequence[int]) -> int:
         """Return the index of the context of `past`, most recent first and continued by zeros."""
@@ -140,9 +168,9 @@ class ContextTree:
         """The smallest FSM tree that refines this one. Its leaves are called states."""
         if self.is_fsm:
             return self
-        internal = {node[start:] for node in self.internal for start in range(len(node) + 1)}
-        leaves = tuple(c for c in self._children(internal) if c not in internal)
-        return ContextTree(self.alphabet_size, leaves)
+        internal = self._closure_internal
+        children = ((*node, x) for node in internal for x in range(self.alphabet_size))
+        return ContextTree(self.alphabet_size, tuple(c for c in children if c not in internal))
 
     @cached_property
     def successor(self) -> Array:
@@ -181,10 +209,24 @@ class ContextTree:
         return np.bincount(cells, minlength=leaves * size).reshape(self.shape)
 
 
+def _closed_under(
+    shorten: Callable[[Context], Context], nodes: Iterable[Context]
+) -> frozenset[Context]:
+    found: set[Context] = set()
+    for node in nodes:
+        while node not in found:
+            found.add(node)
+            node = shorten(node)
+    return frozenset(found)
+
+
 def checked_symbols(sequence: Sequence[int] | Array, alphabet_size: int) -> Array:
     """Return a sequence of integers, or a string of digits, as an array over 0..k-1."""
     values = [SYMBOLS.find(x) for x in sequence] if isinstance(sequence, str) else sequence
-    symbols = np.asarray(values)
+    try:
+        symbols = np.asarray(values)
+    except ValueError:  # Rows of different lengths.
+        symbols = np.array(None)
     if symbols.size == 0:
         return np.zeros(0, dtype=np.int64)
     integers = symbols.ndim == 1 and symbols.dtype.kind in "iub"

@@ -1,6 +1,8 @@
 """Floating-point results with their errors, formula (S1), and the refusal of costly work."""
 
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 from symmdl.core.errors import InputError
@@ -20,6 +22,12 @@ class Estimate(NamedTuple):
     def __float__(self) -> float:
         return self.value
 
+    @property
+    def ball(self) -> Any:
+        from symmdl.calculus.balls import arb
+
+        return arb(float(self.value), float(self.error))
+
 
 class TooCostly(InputError):
     """An exact computation was refused before it began."""
@@ -30,6 +38,16 @@ def require_affordable(work: str, seconds: float, limit: float) -> None:
     if seconds > limit:
         cost = f"about {seconds:.2g} s" if seconds < 1e100 else "more than 1e+100 s"
         raise TooCostly(f"{work} would take {cost}, over the time limit of {limit:g} s")
+
+
+@contextmanager
+def small_products() -> Iterator[None]:
+    """Suit the process to many small matrix products, on which threads only wait for each other."""
+    from symmdl.core.native import one_blas_thread, recycle_memory
+
+    recycle_memory()
+    with one_blas_thread():
+        yield
 
 
 def s1(n: int, dimension: int, log_jeffreys: Estimate) -> Estimate:

@@ -3,18 +3,14 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import flint
-import sympy as sp
 
-from symmdl.calculus.balls import Ball, arb, bits_for, precision
+from symmdl.calculus.balls import Ball, precision
 from symmdl.calculus.digits import Number
-from symmdl.coding.codes import Source
-from symmdl.coding.jeffreys import JeffreysIntegral, as_ball
-from symmdl.coding.model_codes import ModelSource
-from symmdl.coding.values import Estimate
-from symmdl.core.formula import Expr
+from symmdl.coding.jeffreys import JeffreysIntegral
+from symmdl.coding.polynomial import Polynomial
 from symmdl.report.document import (
     Block,
     Document,
@@ -26,10 +22,12 @@ from symmdl.report.document import (
     Table,
     Text,
 )
+from symmdl.report.minimax_shared import FLOAT_DIGITS, Scale, json_number, source_facts
 from symmdl.report.result import Result
 
-_FLOAT_DIGITS = 15
-_LISTED_CONTEXTS = 64
+if TYPE_CHECKING:
+    from symmdl.coding.codes import Source
+
 _INTEGRAL = Notation("∫√det J", r"\int \sqrt{\det J}")
 # Each part of the geometry: its plain name, and its LaTeX.
 _NOTATION = {
@@ -42,69 +40,10 @@ _NOTATION = {
 }
 
 
-@dataclass(frozen=True)
-class Scale:
-    """Turns nats into numbers of the chosen unit, with at most `digits` digits."""
-
-    unit: str
-    digits: int
-
-    @property
-    def bits(self) -> int:
-        return bits_for(self.digits) + 120
-
-    def number(self, nats: Ball | None) -> Number | None:
-        with precision(self.bits):
-            if nats is None or not nats.is_finite():
-                return None
-            return Number.of(nats / arb(2).log() if self.unit == "bits" else nats, self.digits)
-
-    def estimate(self, nats: Estimate | None) -> Number | None:
-        return self.number(None if nats is None else as_ball(nats))
-
-    def difference(self, left: Ball | None, right: Ball | None) -> Number | None:
-        with precision(self.bits):
-            return None if left is None or right is None else self.number(left - right)
-
-
-def json_number(number: Number | None) -> float | str | None:
-    """Return a float, or text if float64 cannot hold the digits. No known digit gives None."""
-    if number is None or (not number.digits and float(number.error) > 1e-6):
-        return None
-    return (
-        float(number)
-        if number.digits <= _FLOAT_DIGITS and abs(number.to_decimal().adjusted()) < 300
-        else number.text
-    )
-
-
-def source_facts(source: Source | None) -> tuple[dict[str, Any], list[Block]]:
-    """Return what is known of a model's shape, as data and as words."""
-    if isinstance(source, ModelSource):
-        model = source.model
-        covered = {
-            "all": "Every sequence counts, and the MLE is kept in the parameters' ranges.",
-            "inside": "Only sequences whose MLE lies in the parameters' ranges count.",
-            "interior": "Only sequences whose MLE lies strictly inside the ranges count.",
-        }[source.sequences]
-        article = "an" if model.is_exponential else "not an"
-        words = f"The model is {article} exponential family. {covered}"
-        return {"exponential": model.is_exponential, "sequences": source.sequences}, [
-            Paragraph(words)
-        ]
-    if source is None or not source.tree.depth:
-        return {}, []
-    tree, closure = source.tree, source.tree.closure
-    listed = (
-        f"is {{{closure}}}"
-        if len(closure.contexts) <= 16
-        else f"has {len(closure.contexts)} states"
-    )
-    words = "The tree is FSM." if tree.is_fsm else f"The tree is not FSM; its closure {listed}."
-    facts: dict[str, Any] = {"fsm": tree.is_fsm}
-    if len(closure.contexts) <= _LISTED_CONTEXTS:
-        facts |= {"contexts": str(tree).split(","), "closure": str(closure).split(",")}
-    return facts, [Paragraph(f"The past is all zeros and given. {words}")]
+def _formula(value: Any) -> Math | Notation:
+    if isinstance(value, Polynomial):
+        return Notation(str(value).replace("**", "^"), value.latex)
+    return Math(value)
 
 
 @dataclass(frozen=True, repr=False)
@@ -115,9 +54,9 @@ class Complexity(Result):
     integral: JeffreysIntegral
     scale: Scale
     exact_nats: Ball | None = None
-    source: Source | None = None
+    source: "Source | None" = None
     fraction: Fraction | None = None
-    terms: Sequence[tuple[Expr, Ball]] = ()
+    terms: Sequence[tuple[Polynomial, Ball]] = ()
     geometry: Mapping[str, Any] = field(default_factory=dict)
     note: str = ""
     stem = "complexity"
@@ -143,7 +82,8 @@ class Complexity(Result):
     def _integral(self) -> Number | None:
         with precision(self.scale.bits):
             value = self.integral.logarithm
-            return None if value is None else Number.of(value.exp(), self.scale.digits)
+            number = None if value is None else Number.of(value.exp(), self.scale.digits)
+        return number if number and number.digits else None
 
     @property
     def _fraction(self) -> str | None:
@@ -182,7 +122,7 @@ class Complexity(Result):
             "jeffreys_integral": {
                 "value": "inf" if infinite else json_number(value),
                 "error": value and value.error,
-                "closed_form": self.integral.form,
+                "closed_form": self.integral.closed_form,
                 "method": self.integral.method,
             },
             **source_facts(self.source)[0],
@@ -197,7 +137,7 @@ class Complexity(Result):
             yield f"(S1) is undecided: {self.integral.method}."
         if self.note:
             yield self.note
-        if self.scale.digits > _FLOAT_DIGITS and any(
+        if self.scale.digits > FLOAT_DIGITS and any(
             x and 0 < x.digits < self.scale.digits for x in (self.exact, self.asymptotic)
         ):
             yield "Only the digits that are known are shown."
@@ -222,11 +162,10 @@ class Complexity(Result):
         blocks: list[Block] = [Table("complexity", ("quantity", "value", "unit"), rows)]
         if len(self._fraction or "") > 60:
             blocks.append(Paragraph(f"The Shtarkov sum is {self._fraction}."))
-        lines = (
-            [(_INTEGRAL, "=", Math(self.integral.form))] if self.integral.form is not None else []
-        )
+        form = self.integral.closed_form
+        lines = [] if form is None else [(_INTEGRAL, "=", _formula(form))]
         lines += [
-            (Notation(f"c{j + 1}", f"c_{{{j + 1}}}"), "=", Math(c))
+            (Notation(f"c{j + 1}", f"c_{{{j + 1}}}"), "=", _formula(c))
             for j, (c, _) in enumerate(self.terms)
         ]
         blocks += (
@@ -257,5 +196,5 @@ class Complexity(Result):
                     if label
                     else Notation(plain, latex)
                 )
-                single = isinstance(value, sp.MatrixBase) and value.shape == (1, 1)
+                single = getattr(value, "shape", None) == (1, 1)
                 yield name, "=", Math(value[0] if single else value)

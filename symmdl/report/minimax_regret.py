@@ -2,18 +2,20 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import groupby
 from pathlib import Path
 from typing import Any
 
+from symmdl.calculus.balls import arb
 from symmdl.calculus.digits import Number
 from symmdl.claims.minimax.plots import LABELS, gap_figure
 from symmdl.coding.codes import Source, Worst
-from symmdl.coding.jeffreys import as_ball
 from symmdl.coding.values import Array, Estimate
+from symmdl.core.errors import InputError
 from symmdl.report.document import Block, Document, Paragraph, Span, Table, Text
-from symmdl.report.minimax import Scale, json_number, source_facts
+from symmdl.report.minimax_shared import Scale, json_number, source_facts
 from symmdl.report.result import Result
 
 _CURVE_POINTS = 7
@@ -30,9 +32,8 @@ def _type_data(source: Source, counts: Array) -> Any:
 def _type_text(source: Source, counts: Array) -> str:
     data = _type_data(source, counts)
     if isinstance(data, dict):
-        return "; ".join(
-            f"{state}: {','.join(map(str, row))}" for state, row in data.items() if any(row)
-        )
+        rows = (f"{state}: {','.join(map(str, row))}" for state, row in data.items() if any(row))
+        return "; ".join(rows) or "all 0"
     if len(data) <= _LISTED_LETTERS:
         return ", ".join(map(str, data))
     return ", ".join(f"{len(list(run))} × {count}" for count, run in groupby(data))
@@ -64,22 +65,22 @@ class Regret(Result):
         return {code: self.scale.estimate(w.regret) for code, w in self.by_size[self.n].items()}
 
     def _gap(self, n: int, worst: Worst) -> Number | None:
-        return self.scale.difference(as_ball(worst.regret), as_ball(self.source.asymptotic(n)))
+        return self.scale.difference(worst.regret.ball, self.source.asymptotic(n).ball)
 
     def _ceiling(self, worst: Worst) -> float | None:
         """Return the upper bound of a search that was not exhaustive, rounded up."""
         if worst.ceiling is None or math.isinf(worst.ceiling):
             return None
-        return (
-            math.ceil(1000 * worst.ceiling / (math.log(2) if self.scale.unit == "bits" else 1))
-            / 1000
-        )
+        return math.ceil(1000 * float(self.scale.converted(arb(worst.ceiling)))) / 1000
 
     def with_curve(self) -> "Regret":
         """Return this result with the worst cases at shorter lengths too, for the plot."""
         ratio = max(2.0, (self.n / 4) ** (1 / (_CURVE_POINTS - 1)))
         sizes = {round(self.n / ratio**step) for step in range(_CURVE_POINTS)} - {0, 1} | {self.n}
-        rows = {n: self.by_size.get(n) or self.compute(n) for n in sorted(sizes)}
+        rows = {}
+        for n in sorted(sizes):
+            with suppress(InputError):  # A narrow range may hold no MLE of a short sequence.
+                rows[n] = self.by_size.get(n) or self.compute(n)
         return replace(self, by_size=rows)
 
     def plot(self, path: str | Path) -> None:
@@ -119,7 +120,7 @@ class Regret(Result):
         return (
             "exhaustive"
             if worst.exhaustive
-            else "lower bound" + (f"; at most {ceiling}" if ceiling else "")
+            else "lower bound" + ("" if ceiling is None else f"; at most {ceiling}")
         )
 
     def document(self) -> Document:
@@ -182,7 +183,7 @@ class CodeLengths(Result):
     stem = "lengths"
 
     def _regret(self, code: str) -> Number | None:
-        return self.scale.difference(as_ball(self.lengths[code]), as_ball(self.best))
+        return self.scale.difference(self.lengths[code].ball, self.best.ball)
 
     def _law(self, code: str) -> list[Number | None]:
         return [Scale("nats", 10).estimate(p) for p in self.laws[code]]

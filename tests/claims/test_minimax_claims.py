@@ -1,13 +1,12 @@
 import pytest
 
-from symmdl.api.complexity_sources import small_products
 from symmdl.claims.minimax import codes, examples, trees
 from symmdl.claims.model import Request, Verdict
 from symmdl.claims.topics import minimax
 from symmdl.coding import model_codes, sources, tree_codes
 from symmdl.coding.codes import Source
 from symmdl.coding.trees import ContextTree
-from symmdl.coding.values import Estimate
+from symmdl.coding.values import Estimate, small_products
 
 CHECKS = [check for job in minimax.jobs(Request()) for check in job.checks]
 

@@ -8,11 +8,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import integrate
 
-from symmdl.api.complexity_sources import small_products
 from symmdl.coding import geometry, multinomial
 from symmdl.coding.model_codes import ModelSource
+from symmdl.coding.model_files import define_model
 from symmdl.coding.model_fit import fit
-from symmdl.coding.models import define_model
+from symmdl.coding.values import small_products
 from symmdl.core.errors import InputError
 
 TRIANGLE = {"a": "[0, 1]", "b": "[0, 1 - a]"}

@@ -8,11 +8,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import integrate
 
-from symmdl.api.complexity_sources import small_products
 from symmdl.coding import markov_nml, markov_types, sources, tree_bundle, tree_worst
 from symmdl.coding.tree_codes import TreeSource
 from symmdl.coding.trees import ContextTree, all_trees
-from symmdl.coding.values import TooCostly
+from symmdl.coding.values import TooCostly, small_products
 from symmdl.core.errors import InputError
 
 CHAIN, TREE = ContextTree.markov(1), ContextTree.parse("1,00,010,011")

@@ -5,15 +5,13 @@ from dataclasses import replace
 from itertools import pairwise, product
 
 import numpy as np
-import sympy as sp
 
 from symmdl.calculus.balls import arb, precision
-from symmdl.calculus.program import Program
 from symmdl.claims.minimax.examples import source, witness, worst
 from symmdl.claims.minimax.limits import listed, tends_to
 from symmdl.claims.minimax.plots import gap_figure
 from symmdl.claims.model import Finding, finding
-from symmdl.coding import geometry, jeffreys, multinomial, simplex, tree_bundle
+from symmdl.coding import geometry, jeffreys, multinomial, multinomial_series, simplex
 from symmdl.coding.model_codes import ModelSource
 from symmdl.numeric.orders import measure
 
@@ -81,15 +79,13 @@ def nml_limit_continuous(thorough: bool) -> Finding:
 
 
 def multinomial_expansion(thorough: bool, terms: int = 3) -> Finding:
-    letters, found = sp.Symbol("K", positive=True), []
-    rho, coefficients = jeffreys.multinomial_terms(letters, terms)
-    program = Program(coefficients, [letters, rho])
+    found = []
     for size in (2, 3, 10, 100)[: 4 if thorough else 3]:
         with precision(256):
-            values, remainders = program([arb(size), jeffreys.chi_mean(size, 256)]), []
+            integral, remainders = jeffreys.of_multinomial(size, 256), []
             for n in _HUGE:
-                series = sum(c * arb(n).rsqrt() ** (j + 1) for j, c in enumerate(values))
-                series += jeffreys.of_multinomial(size, 256).asymptotic(n, size - 1, 256)  # type: ignore
+                more = multinomial_series.terms(n, size, terms, 256)
+                series = sum([integral.asymptotic(n, size - 1, 256), *more])
                 remainders.append(multinomial.log_complexity_ball(n, size, 140) - series)
             found.append(measure(_HUGE, remainders, [arb(n) ** -2 for n in _HUGE]))
         if not found[-1].holds:
@@ -123,11 +119,9 @@ def modified_needs_weight(thorough: bool) -> Finding:
 def jeffreys_interior(name: str, thorough: bool) -> Finding:
     """The target is taken from the block's frequencies, the regret from the mixture's integral."""
     model, types = source(name), [witness(name, repeats) for repeats in (200, 2000, 20000)]
-    sizes, long = [int(counts.sum()) for counts in types], witness(name, 10**10)
-    if isinstance(model, ModelSource):
-        target = geometry.half_log_det_ratio(model.model, long[0] / 10**7)
-    else:
-        target = tree_bundle.half_log_det_ratio(model.tree, model.tree.merge(long))
+    sizes = [int(counts.sum()) for counts in types]
+    target = model.half_log_det_ratio(witness(name, 10**10))
+    assert target is not None
     values = [
         model.regret("jeffreys", n, counts).value - model.asymptotic(n).value
         for n, counts in zip(sizes, types, strict=True)

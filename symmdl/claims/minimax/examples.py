@@ -6,7 +6,7 @@ import numpy as np
 
 from symmdl.coding.codes import Source, Worst
 from symmdl.coding.model_codes import ModelSource
-from symmdl.coding.models import define_model
+from symmdl.coding.model_files import define_model
 from symmdl.coding.tree_codes import TreeSource
 from symmdl.coding.trees import ContextTree
 from symmdl.coding.values import Array

@@ -12,7 +12,6 @@ from symmdl.claims.minimax.examples import source, witness
 from symmdl.claims.minimax.limits import listed, tends_to
 from symmdl.claims.model import Finding, Verdict, finding
 from symmdl.coding import sources, tree_bundle
-from symmdl.coding.jeffreys import as_ball
 from symmdl.coding.trees import all_trees
 from symmdl.numeric.orders import measure
 
@@ -20,7 +19,7 @@ __all__ = ["jeffreys_interior", "nml_equaliser", "nml_limit"]
 
 
 def markov_integral(thorough: bool) -> Finding:
-    found = as_ball(source("markov").log_jeffreys_integral()).exp()
+    found = source("markov").log_jeffreys_integral().ball.exp()
     return agreement([found], [4 * arb.const_catalan()], 12, "quadrature of √det J")
 
 

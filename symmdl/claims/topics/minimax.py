@@ -24,9 +24,8 @@ def jobs(request: Request) -> list[Job]:
 
 def _run(module: str, check: tuple, thorough: bool) -> Finding:
     """Import the numerical code only in the process that runs the check."""
-    from symmdl.core.native import one_blas_thread, recycle_memory
+    from symmdl.coding.values import small_products
 
     name, *arguments = check
-    recycle_memory()
-    with one_blas_thread():
+    with small_products():
         return getattr(import_module(f"symmdl.claims.minimax.{module}"), name)(*arguments, thorough)

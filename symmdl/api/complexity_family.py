@@ -1,0 +1,48 @@
+"""The complexity of an exponential family, with its MLE kept in a compact set or not."""
+
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any
+
+from symmdl.calculus.balls import Ball, bits_for
+from symmdl.coding import continuous_families, jeffreys_formulas, lattice_families, restricted
+from symmdl.core.errors import Undecided
+from symmdl.core.worker import within
+from symmdl.report.minimax import Complexity
+from symmdl.report.minimax_shared import Scale
+from symmdl.symbolic.family import load
+
+
+def of_family(
+    name: Any, ranges: Mapping[str, str] | str | None, n: int, scale: Scale, seconds: float
+) -> tuple[Complexity, Callable[[], Ball]]:
+    """Return the result without its exact value, and the function that finds that."""
+    family, bits = load(name), bits_for(scale.digits) + 20
+    restriction = None if ranges is None else restricted.restrict(family, ranges)
+    integral = jeffreys_formulas.of_family(family, restriction and restriction.region, bits)
+    limits = ", ".join(
+        f"{r.symbol} in [{r.low}, {r.high}]" for r in (restriction.region if restriction else ())
+    )
+    result = Complexity(
+        f"{family} with the MLE of {limits}" if limits else str(family),
+        n,
+        family.dimension,
+        integral,
+        scale,
+    )
+
+    def exact() -> Ball:
+        support, limit = family.definition.support, integral.asymptotic(n, family.dimension, bits)
+        if not support or family.dimension > restricted.MAX_DIMENSION:
+            raise Undecided("it is computed only for a density with one or two parameters")
+        if all(r.discrete for r in support):
+            task = partial(lattice_families.log_shtarkov_sum, family, restriction, n, seconds)
+            return within(2 * seconds + 10, task).ball
+        if restriction is None or limit is None:
+            raise Undecided("restrict the MLE to a compact set, with --within")
+        excess = within(
+            seconds, partial(continuous_families.excess_over_asymptotic, restriction, n)
+        )
+        return limit + excess.ball
+
+    return result, exact
