@@ -11,6 +11,7 @@ import numpy as np
 _STAKES = 0.999 * 0.5 ** np.arange(24)
 _SHARES = 1 / ((np.arange(24) + 3.0) * (np.arange(24) + 4.0))
 _SHARES /= _SHARES.sum()
+_LARGEST_LOG_ODDS = 64.0
 
 
 @dataclass(frozen=True)
@@ -58,11 +59,30 @@ class Sample:
 
 
 def clopper_pearson(errors: int, trials: int, miss: float) -> tuple[float, float]:
-    from scipy.special import betaincinv
+    """Return the rates at which so many errors, or so few, have the chance `miss`/2."""
+    low, high = (_least_log_odds(count, trials, miss / 2) for count in (errors, trials - errors))
+    return 1 / (1 + math.exp(-low)), 1 / (1 + math.exp(high))
 
-    low = betaincinv(errors, trials - errors + 1, miss / 2) if errors else 0
-    high = betaincinv(errors + 1, trials - errors, 1 - miss / 2) if errors < trials else 1
-    return float(low), float(high)
+
+def _least_log_odds(count: int, trials: int, miss: float) -> float:
+    """Return ln p/(1 − p) for the p at which `count` or more events have the chance `miss`.
+
+    The binomial law is summed directly: importing SciPy's inverse takes longer than a short run.
+    """
+    if count == 0:
+        return -math.inf
+    reach = int(20 * math.sqrt(count * (trials - count) / trials)) + 100
+    below = min(count, reach)
+    offsets = np.arange(-below, min(trials - count, reach) + 1)
+    ratios = (trials - count - offsets[:-1]) / (count + 1 + offsets[:-1])
+    ways = np.cumsum(np.log(np.append(1, ratios)))
+
+    def rejected(log_odds: float) -> bool:
+        logs = ways + offsets * log_odds
+        chances = np.exp(logs - logs.max())
+        return chances[below:].sum() <= miss * chances.sum()
+
+    return _last_true(rejected, -_LARGEST_LOG_ODDS, _LARGEST_LOG_ODDS)
 
 
 def _least_mean(count: int, total: float, squares: float, miss: float) -> float:
@@ -84,11 +104,10 @@ def _least_mean(count: int, total: float, squares: float, miss: float) -> float:
         wealth = losses + wins * np.log1p(_STAKES * (height / mean - 1))
         return np.logaddexp.reduce(wealth) >= -math.log(miss)
 
-    return _last_true(rejected, total / count)
+    return _last_true(rejected, 0.0, total / count)
 
 
-def _last_true(holds: Callable[[float], bool], high: float) -> float:
-    low = 0.0
+def _last_true(holds: Callable[[float], bool], low: float, high: float) -> float:
     for _ in range(52):
         middle = (low + high) / 2
         low, high = (middle, high) if holds(middle) else (low, middle)

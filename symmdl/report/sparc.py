@@ -89,6 +89,8 @@ def sweep(points: Sequence[Point]) -> Document:
         ]
         for point, each in zip(points, settings, strict=True)
     ]
+    seeds = sorted({seed for point in points for seed in point.seeds})
+    shared["seeds" if len(seeds) > 1 else "seed"] = " ".join(map(str, seeds))
     caption = f"Frame and section error rates at {phrase(shared, shared)}."
     return Document("Sweep", [Table("sweep", header, rows, caption), _notes(points)])
 

@@ -38,7 +38,7 @@ def thresholds(values: Mapping[str, Any]) -> Document:
 def evolution(values: Mapping[str, Any]) -> Document:
     tau2, psi, rate = values["tau2"], values["psi"], values["section_error_rate"]
     means = [1.0, *(sum(row) / len(row) for row in psi)]
-    rows = [(str(t), f"{x:.6f}", f"{abs(means[t]):.6f}") for t, x in enumerate(tau2)]
+    rows = [(str(t), f"{x:#.7g}".rstrip("."), f"{means[t]:.6f}") for t, x in enumerate(tau2)]
     curve = Curve("", list(range(len(tau2))), tau2)
     panels = [Panel("Noise variance", "iteration", "τ²", [curve])]
     if (blocks := len(psi[0])) > 1:
@@ -59,19 +59,24 @@ def evolution(values: Mapping[str, Any]) -> Document:
 def bounds(values: Mapping[str, Any]) -> Document:
     names = {
         "union_gaussian": ("Gaussian", "union"),
+        "gallager_gaussian": ("Gaussian", "Gallager"),
         "joseph_barron": ("Gaussian", "Joseph–Barron"),
         "union_bernoulli": ("Bernoulli", "union"),
+        "gallager_bernoulli": ("Bernoulli", "Gallager"),
     }
     rows = [(*cells, _rounded_up(values[f"log10_{name}"])) for name, cells in names.items()]
     caption = (
         f"The chance that least squares gets {values['mistakes']} or more sections wrong, "
         f"at {phrase(values, _DESIGN)}."
     )
-    text = (
-        f"Capacity is {values['capacity']:.5g} bits. By the normal approximation, the best code of "
-        f"this length carries about {values['normal_rate']:.3g} bits at a frame error rate of "
-        f"{values['frame_error_rate']:g}."
+    rate = values["normal_rate"]
+    text = f"Capacity is {values['capacity']:.5g} bits. "
+    text += (
+        f"By the normal approximation, the best code of this length carries about {rate:.3g} bits"
+        if rate > 0
+        else "The normal approximation leaves a code of this length no positive rate"
     )
+    text += f" at a frame error rate of {values['frame_error_rate']:g}."
     table = Table("bounds", ("dictionary", "bound", "at most"), rows, caption)
     return Document("Least-squares bounds", [table, Paragraph(text)])
 

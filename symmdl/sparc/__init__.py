@@ -6,9 +6,9 @@ from typing import Any
 # The public functions return reports, which lie above this package, so they load on first use.
 _HOMES = {
     "Code": "sparc.codec",
-    "awgn": "sparc.codec",
+    "awgn": "api.sparc.codes",
     "bounds": "api.sparc.theory",
-    "code": "api.sparc.options",
+    "code": "api.sparc.codes",
     "evolve": "api.sparc.theory",
     "merge": "api.sparc.sweeps",
     "plot": "api.sparc.sweeps",
@@ -16,6 +16,7 @@ _HOMES = {
     "sweep": "api.sparc.sweeps",
     "threshold": "api.sparc.theory",
 }
+__all__ = list(_HOMES)  # pyright: ignore[reportUnsupportedDunderAll]
 
 
 def __getattr__(name: str) -> Any:

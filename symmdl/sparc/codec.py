@@ -10,7 +10,7 @@ from symmdl.sparc import cost
 from symmdl.sparc.dictionaries.base import Dictionary
 from symmdl.sparc.experiment import Experiment
 
-_LARGEST_VALUE = 1e12
+_LARGEST_VALUE = np.float64(1e12)
 
 
 class Code:
@@ -24,6 +24,10 @@ class Code:
         self.experiment, self.design, self.seed = experiment, experiment.design, seed
         cost.affordable_workers(experiment, frames=1, kept=True)
         self._ties = np.random.default_rng([seed, 1])
+
+    def __repr__(self) -> str:
+        settings = self.experiment.describe() | {"seed": self.seed}
+        return f"Code({', '.join(f'{name}={value!r}' for name, value in settings.items())})"
 
     @property
     def length(self) -> int:
@@ -55,8 +59,6 @@ class Code:
     def decode(self, y: ArrayLike) -> np.ndarray:
         """Return the message bits. A section that the decoder erases gets its best guess."""
         words, shape = _rows(y, self.length, "a received word", "numbers")
-        if not (np.abs(words) < _LARGEST_VALUE).all():
-            raise InputError("a received word must hold finite numbers below 1e12")
         found = [
             self.experiment.decode(self.dictionary, some.astype(np.float32), self._ties).choices
             for some in self._chunks(words)
@@ -91,16 +93,18 @@ class Code:
         return words
 
 
-def awgn(x: ArrayLike, seed: int | np.random.Generator | None = None) -> np.ndarray:
-    """Return x plus white Gaussian noise of variance 1. A code's power is its snr."""
-    x = np.asarray(x, np.float64)
-    return x + np.random.default_rng(seed).standard_normal(x.shape)
+def real_array(values: ArrayLike, what: str) -> np.ndarray:
+    try:
+        array = np.asarray(values)
+    except ValueError:
+        raise InputError(f"{what} must be an array, with rows of equal length") from None
+    if array.dtype.kind not in "biuf" or not (np.abs(array) < _LARGEST_VALUE).all():
+        raise InputError(f"{what} must hold real numbers below {_LARGEST_VALUE:g} in size")
+    return array
 
 
 def _rows(values: ArrayLike, size: int, what: str, unit: str) -> tuple[np.ndarray, tuple[int, ...]]:
-    array = np.asarray(values)
-    if array.dtype.kind not in "biuf" or array.shape[-1:] != (size,) or not array.size:
-        raise InputError(
-            f"{what} must be {size} real {unit}, not {array.dtype} of shape {array.shape}"
-        )
+    array = real_array(values, what)
+    if array.shape[-1:] != (size,) or not array.size:
+        raise InputError(f"{what} must be {size} {unit}, not an array of shape {array.shape}")
     return array.reshape(-1, size), array.shape[:-1]

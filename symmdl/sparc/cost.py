@@ -6,6 +6,7 @@ machine, so that a seed gives the same frames everywhere.
 
 import math
 import os
+from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
@@ -15,6 +16,7 @@ import numpy as np
 from symmdl.core.errors import InputError
 from symmdl.sparc.design import Design
 from symmdl.sparc.experiment import Experiment
+from symmdl.sparc.theory.special import log_choose, log_normal_cdf
 
 MAX_SEARCH_SECONDS = 60
 GPU_CHUNK_FRAMES = 4096
@@ -74,8 +76,6 @@ def _log_search_steps(design: Design) -> float:
     A branch has chosen some sections, some of them wrongly. It survives if its residual, less what
     the other sections can reach, is within the distance of the best codeword.
     """
-    from scipy.special import gammaln, log_ndtr
-
     sections, size, length, snr = design.sections, design.section_size, design.length, design.snr
     powers = np.sort(design.powers)[::-1]
     depth = np.unique(np.linspace(0, sections - 1, _SAMPLED_DEPTHS).round().astype(int))[:, None]
@@ -88,10 +88,8 @@ def _log_search_steps(design: Design) -> float:
     likeness = min(math.sqrt(1 - 4**-design.rate_bits), reach[0, 0] / math.sqrt(length * snr))
     nearest = min(1, 1 + 2 * snr - 2 * likeness * math.sqrt(snr * (1 + snr)))
     margin = math.sqrt(length * nearest) + reach - np.sqrt(length * spread)
-    ways = gammaln(depth + 1) - gammaln(wrong + 1) - gammaln(depth - wrong + 1)
-    survivors = (
-        ways + wrong * math.log(size - 1) + log_ndtr(margin / np.sqrt(spread - 1 / spread) * 1.4)
-    )
+    chance = log_normal_cdf(margin / np.sqrt(spread - 1 / spread) * 1.4)
+    survivors = log_choose(depth, wrong) + wrong * math.log(size - 1) + chance
     work = survivors + np.log(size * (size * (sections - depth) + 30) * np.sqrt(1 + depth))
     return float(np.logaddexp.reduce(work.max(axis=1))) + math.log(sections / len(depth))
 
@@ -109,11 +107,14 @@ def chunk_frames(experiment: Experiment) -> int:
 
 
 def memory_bytes() -> int:
-    """Return the machine's memory, or the container's limit if that is lower."""
-    total = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
-    limit = Path("/sys/fs/cgroup/memory.max")
-    text = limit.read_text().strip() if limit.exists() else ""
-    return min(total, int(text)) if text.isdigit() else total
+    """Return the machine's memory, or the container's or process's limit if that is lower."""
+    import resource
+
+    limits = [os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")]
+    with suppress(OSError, ValueError):
+        limits.append(int(Path("/sys/fs/cgroup/memory.max").read_text()))
+    limits.append(resource.getrlimit(resource.RLIMIT_AS)[0])
+    return min(limit for limit in limits if limit > 0)
 
 
 def require_memory(need: float, remedy: str, memory: int | None = None) -> int:

@@ -14,6 +14,11 @@ import numpy as np
 from symmdl.core.errors import InputError
 
 ALLOCATIONS = ("flat", "exponential", "modified-exponential", "iterative", "custom", "coupled")
+MAX_LENGTH = 10**9
+
+
+class OutOfPower(InputError):
+    """The iterative allocation has spent everything before its last block."""
 
 
 @dataclass(frozen=True)
@@ -119,7 +124,7 @@ class Design:
                 shares[first:] = even
                 break
             if needed <= 0:
-                raise InputError(
+                raise OutOfPower(
                     "the iterative allocation runs out of power; use more blocks or a lower rate"
                 )
             shares[first:last] = needed

@@ -5,8 +5,8 @@ import pytest
 from symmdl.claims.model import Claim, Request, Verdict
 from symmdl.claims.sparc import decoders, forms, least_squares
 from symmdl.claims.topics.sparc import jobs
+from symmdl.sparc.theory import bounds, section
 from symmdl.sparc.theory import forms as closed
-from symmdl.sparc.theory import limits, section
 
 CHECKS = [check for job in jobs(Request()) for check in job.checks]
 
@@ -23,8 +23,8 @@ def test_the_rates_on_the_wrong_side_of_capacity_are_refuted():
 
 
 def test_a_bound_that_is_too_low_is_refuted(monkeypatch):
-    right = limits.log_union_bound
-    monkeypatch.setattr(limits, "log_union_bound", lambda *given: right(*given) - 1.5)
+    right = bounds.log_union_bound
+    monkeypatch.setattr(bounds, "log_union_bound", lambda *given: right(*given) - 1.5)
     assert least_squares.bounded(Request(), "gaussian").verdict == Verdict.REFUTED
 
 

@@ -8,6 +8,7 @@ from scipy import integrate, special, stats
 
 from symmdl.sparc import bounds, evolve, threshold
 from symmdl.sparc.design import Design
+from symmdl.sparc.theory import bounds as least_squares
 from symmdl.sparc.theory import limits, section
 
 
@@ -24,7 +25,7 @@ from symmdl.sparc.theory import limits, section
 def test_one_section(size, nu, mmse, error_rate):
     assert section.mmse(size, nu) == pytest.approx(mmse, rel=1e-9)
     assert section.mmse_curve(size, np.array([nu, 0.5]))[0] == pytest.approx(mmse, rel=1e-8)
-    assert section.error_rate(size, np.array([nu]))[0] == pytest.approx(error_rate, rel=1e-9)
+    assert section.error_rate(size, nu) == pytest.approx(error_rate, rel=1e-9)
 
 
 @pytest.mark.parametrize("nu", [1e-5, 0.01, 0.4, 9.0, 12.0])
@@ -35,7 +36,7 @@ def test_two_columns_against_quadrature(nu):
     expected = integrate.quad(weight, -25, 10, points=[-nu / 2**0.5], epsabs=0, epsrel=1e-12)[0]
     assert section.mmse(2, nu) == pytest.approx(expected, rel=1e-9, abs=0)
     exact = stats.norm.sf(nu / 2**0.5)
-    assert section.error_rate(2, np.array([nu]))[0] == pytest.approx(exact, rel=1e-9, abs=0)
+    assert section.error_rate(2, nu) == pytest.approx(exact, rel=1e-9, abs=0)
 
 
 @pytest.mark.parametrize(
@@ -106,14 +107,16 @@ def test_bounds():
     short = bounds(sections=4, section_size=16, length=16, snr=15)
     found = [short.log10_union_gaussian, short.log10_union_bernoulli, short.log10_joseph_barron]
     assert [10**x for x in found] == pytest.approx([0.0026641, 0.002699, 0.41004], rel=1e-4)
-    long = limits.log_joseph_barron_bound(100, 8192, 1300 / 1.4, 15, mistakes=10)
+    long = least_squares.log_joseph_barron_bound(100, 8192, 1300 / 1.4, 15, mistakes=10)
     assert math.exp(long) == pytest.approx(1.6786e-27, rel=1e-3, abs=0)
 
 
 def test_the_union_bound_of_a_long_code_against_students_law():
     # For one section the pairwise error is the tail of a t distribution.
     expected = math.log(7) + stats.t.logsf(math.sqrt(5000 * 0.1 / 2), 5000)
-    assert limits.log_union_bound(1, 8, 5000, 0.1, "gaussian") == pytest.approx(expected, abs=1e-8)
+    assert least_squares.log_union_bound(1, 8, 5000, 0.1, "gaussian") == pytest.approx(
+        expected, abs=1e-8
+    )
 
 
 def test_the_normal_approximation():

@@ -1,15 +1,15 @@
 """Sweeps over a grid of settings, and the files that keep them."""
 
-import math
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from pathlib import Path
 from typing import Any
 
-from symmdl.api.arguments import whole_number
-from symmdl.api.sparc import options as checked
-from symmdl.api.sparc.simulation import MAX_FRAMES, Progress, execute, usable_workers
+from symmdl.api.arguments import one_of
+from symmdl.api.sparc.experiments import Grid, combinations
+from symmdl.api.sparc.options import EXPERIMENT, checked, checked_miss, checked_path, parsed, takes
+from symmdl.api.sparc.simulation import checked_site
 from symmdl.claims.figures import Figure
 from symmdl.core.errors import InputError
 from symmdl.core.files import read_toml, write_atomically
@@ -19,10 +19,11 @@ from symmdl.report.plain import to_csv
 from symmdl.report.result import Result
 from symmdl.report.sparc_waterfall import AXES, waterfall
 from symmdl.sparc.experiment import Experiment
-from symmdl.sparc.runs import ledger
-from symmdl.sparc.runs.batches import Budget, Stream
+from symmdl.sparc.runs import ledger, rows
+from symmdl.sparc.runs.batches import Budget, Piece, Stream
 from symmdl.sparc.runs.frames import Counts
 from symmdl.sparc.runs.point import Point
+from symmdl.sparc.runs.site import Progress
 
 _RUN_KEYS = ("frames", "errors", "seconds", "seed")
 _ALTERNATIVES = ({"rate", "length"}, {"snr", "snr_db", "ebn0_db"})
@@ -32,6 +33,7 @@ _ALTERNATIVES = ({"rate", "length"}, {"snr", "snr_db", "ebn0_db"})
 class Sweep(Result):
     points: Sequence[Point]
     axis: str | None = None
+    illustrated: bool = True
     stem = "sweep"
 
     def data(self) -> dict[str, Any]:
@@ -46,12 +48,16 @@ class Sweep(Result):
 
     def document(self) -> Document:
         table = self.summary()
-        return Document(table.title, [*table.blocks, self.figure])
+        return Document(table.title, [*table.blocks, self.figure]) if self.illustrated else table
 
     def render(self, format: str = "text") -> str:
-        return to_csv(report.flat(self.points)) if format == "csv" else super().render(format)
+        if format == "csv":
+            return to_csv(report.flat(self.points))
+        # Printed forms have no figure, so they need not wait for its state evolution.
+        return Result.render(replace(self, illustrated=False), format)
 
 
+@takes(*EXPERIMENT, *_RUN_KEYS)
 def sweep(
     file: str | Path | None = None,
     *,
@@ -62,7 +68,7 @@ def sweep(
     progress: Progress | None = None,
     **options: object,
 ) -> Sweep:
-    """Run every combination of the options, which are `simulate`'s and may be lists.
+    """Run every combination of the options. Those of the code and its decoder may be lists.
 
     A point stops at the first of `frames`, `errors` (frame errors) and `seconds` (summed over the
     workers). Counts are appended to the CSV file `out`; the same call resumes, and a larger budget
@@ -72,59 +78,57 @@ def sweep(
     >>> [point.counts.frame_errors for point in result.points]
     [0, 10]
     """
+    out = None if out is None else checked_path(out, "out")
     experiments, run = _plan(file, {n: v for n, v in options.items() if v is not None})
-    budget, seed = _budget(run), checked.checked_seed(run.get("seed", 0))
-    miss, streams = checked.checked_miss(confidence), [Stream(e, seed) for e in experiments]
-    workers = usable_workers(streams, workers, scheduler)
+    seed, miss = run.pop("seed", 0), checked_miss(confidence)
+    if not run:
+        raise InputError("say when a point stops: give frames, errors or seconds")
+    streams = [Stream(experiment, seed) for experiment in experiments]
+    site = checked_site(streams, workers, scheduler, progress)
     if out is None:
-        execute(streams, budget, workers, scheduler, progress)
+        site.extend(streams, Budget(**run))
     else:
-        with ledger.locked(Path(out)) as descriptor:
-            book = ledger.Ledger(Path(out), descriptor)
+        with ledger.locked(out) as descriptor:
+            book = ledger.Ledger(out, descriptor)
             streams = [book.stream(experiment, seed) for experiment in experiments]
-            execute(streams, budget, workers, scheduler, progress, book.append)
+            site.extend(streams, Budget(**run), book.append)
     return Sweep(_points(streams, miss))
 
 
-def _plan(
-    file: str | Path | None, options: dict[str, Any]
-) -> tuple[list[Experiment], dict[str, Any]]:
+def _plan(file: object, options: dict[str, Any]) -> tuple[list[Experiment], dict[str, Any]]:
     """Return the experiments, and the options that belong to the run as a whole."""
-    shared = {} if file is None else _underscored(read_toml(Path(file), dict[str, Any]))
-    grids = shared.pop("grid", [{}])
-    if not isinstance(grids, list) or not grids or not all(isinstance(g, dict) for g in grids):
-        raise InputError(f"{file}: write each grid as a [[grid]] table")
-    merged = _overridden(shared, options)
-    run = {name: merged[name] for name in _RUN_KEYS if name in merged}
-    experiments = []
-    for table in map(_underscored, grids):
-        if misplaced := table.keys() & _RUN_KEYS:
-            raise InputError(f"{file}: {misplaced.pop()} belongs above the first [[grid]]")
-        merged = _overridden(_overridden(shared, table), options)
-        experiments += checked.grid({n: v for n, v in merged.items() if n not in _RUN_KEYS})
-    return list(dict.fromkeys(experiments)), run
+    given, run = _divided(options)
+    if file is None:
+        return combinations([given]), run
+    path = checked_path(file, "the sweep's file")
+    content = read_toml(path, dict[str, Any])
+    tables = content.pop("grid", [{}])
+    try:
+        if not (isinstance(tables, list) and tables and all(isinstance(t, dict) for t in tables)):
+            raise InputError("write each grid as a [[grid]] table")
+        shared, defaults = _divided(content)
+        grids = []
+        for grid, misplaced in map(_divided, tables):
+            if misplaced:
+                raise InputError(f"{min(misplaced)} belongs above the first [[grid]]")
+            grids.append(_overridden(_overridden(shared, grid), given))
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+    return combinations(grids), defaults | run
 
 
-def _underscored(table: Mapping[str, Any]) -> dict[str, Any]:
-    return {name.replace("-", "_"): value for name, value in table.items()}
+def _divided(table: Mapping[str, Any]) -> tuple[Grid, dict[str, Any]]:
+    """Return the checked options of the experiments, and those of the run."""
+    options = {name.replace("-", "_"): value for name, value in table.items()}
+    if len(options) < len(table):
+        raise InputError("an option is given twice, with - and with _")
+    run = {name: checked(name, options.pop(name)) for name in _RUN_KEYS if name in options}
+    return parsed(options), run
 
 
-def _overridden(old: dict[str, Any], new: dict[str, Any]) -> dict[str, Any]:
+def _overridden(old: Grid, new: Grid) -> Grid:
     replaced = {name for names in _ALTERNATIVES if names & new.keys() for name in names}
     return {name: value for name, value in old.items() if name not in replaced} | new
-
-
-def _budget(run: Mapping[str, Any]) -> Budget:
-    limits: dict[str, float] = {
-        name: whole_number(run[name], name, 1, MAX_FRAMES)
-        for name in ("frames", "errors")
-        if name in run
-    }
-    if "seconds" in run:
-        limits["seconds"] = checked.real_number(run["seconds"], "seconds", 1e-3, math.inf)
-    if not limits:
-        raise InputError("say when a point stops: give frames, errors or seconds")
-    return Budget(**limits)
 
 
 def _points(streams: Iterable[Stream], miss: float) -> list[Point]:
@@ -144,14 +148,21 @@ def _points(streams: Iterable[Stream], miss: float) -> list[Point]:
     ]
 
 
-def _read(files: Sequence[str | Path]) -> list[Stream]:
-    if not files:
+def _read(files: Sequence[object]) -> list[Piece]:
+    if not (paths := [checked_path(file, "each sweep file") for file in files]):
         raise InputError("name at least one sweep file")
-    if not (streams := list(ledger.read([Path(file) for file in files]).values())):
-        raise InputError(f"there are no finished batches in {', '.join(map(str, files))}")
+    if not (pieces := [piece for path in paths for piece in rows.read(path).pieces]):
+        raise InputError(f"there are no finished batches in {', '.join(map(str, paths))}")
+    return pieces
+
+
+def _gathered(pieces: Iterable[Piece]) -> list[Stream]:
+    if not (streams := list(rows.streams(pieces).values())):
+        raise InputError("every batch lacks its first row; run the sweep again to fill them in")
     return streams
 
 
+@takes()
 def plot(
     *files: str | Path,
     out: str | Path | None = None,
@@ -163,18 +174,22 @@ def plot(
     `axis` is rate, snr-db, ebn0-db or sections; by default, the one that gives the fewest curves.
     The result's `render("latex")` is the same data as a table.
     """
-    axis = axis and checked.one_of(axis, "the axis", [name.replace("_", "-") for name in AXES])
-    points = _points(_read(files), checked.checked_miss(confidence))
-    result = Sweep(points, axis and axis.replace("-", "_"))
+    if axis is not None:
+        axis = one_of(axis, "the axis", [name.replace("_", "-") for name in AXES]).replace("-", "_")
+    out, miss = None if out is None else checked_path(out, "out"), checked_miss(confidence)
+    result = Sweep(_points(_gathered(_read(files)), miss), axis)
     if out is not None:
         result.plot(out)
     return result
 
 
-def merge(*files: str | Path, out: str | Path) -> Sweep:
-    """Add the batches of sweep files to `out`, each only once."""
-    _read(files)
-    with ledger.locked(Path(out)):
-        streams = _read([out, *files])
-        write_atomically(Path(out).resolve(), ledger.to_text(streams))
-    return Sweep(_points(streams, 0.05))
+@takes()
+def merge(*files: str | Path, out: str | Path, confidence: float = 0.95) -> Sweep:
+    """Add the batches of sweep files to the CSV file `out`, each only once."""
+    out, miss, pieces = checked_path(out, "out"), checked_miss(confidence), _read(files)
+    with ledger.locked(out):
+        streams = _gathered([*rows.read(out).pieces, *pieces])
+        if len(text := rows.to_text(streams)) > rows.MAX_BYTES:
+            raise InputError(f"{out} would pass the limit of {rows.MAX_BYTES:,} bytes")
+        write_atomically(out.resolve(), text)
+    return Sweep(_points(streams, miss))

@@ -6,32 +6,32 @@ from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
 
-from symmdl.api.arguments import whole_number
-from symmdl.api.sparc import options as checked
+from symmdl.api.arguments import real_number, whole_number
+from symmdl.api.sparc.experiments import build, experiment, snr_of
+from symmdl.api.sparc.keyed import Keyed
+from symmdl.api.sparc.options import DECODING, DESIGN, single, takes
 from symmdl.core.errors import InputError
 from symmdl.report import sparc_theory as report
 from symmdl.report.document import Document
-from symmdl.report.result import Result
-from symmdl.sparc.design import Design
+from symmdl.sparc.design import MAX_LENGTH, Design
+from symmdl.sparc.theory import bounds as least_squares
 from symmdl.sparc.theory import evolution, limits
 
 MAX_SECTIONS = 20_000
 MAX_BOUND_SECTIONS = 5000
-_DECODING = ("dictionary", "decoder", "threshold_offset", "erasures", "weights", "device")
+MAX_STATES = 10**7
+"""The most that the iterations times the column blocks of `evolve` may be."""
+# Interpolation leaves state evolution about ten digits, and a bottleneck takes some of those.
+_DIGITS = 8
 
 
 @dataclass(frozen=True, repr=False)
-class Prediction(Result):
+class Prediction(Keyed):
     """Each key of the JSON form is also an attribute."""
 
     values: Mapping[str, Any]
     content: Document
     stem = "theory"
-
-    def __getattr__(self, name: str) -> Any:
-        if name == "values" or name not in self.values:
-            raise AttributeError(f"this result has no {name!r}")
-        return self.values[name]
 
     def data(self) -> Mapping[str, Any]:
         return self.values
@@ -40,25 +40,24 @@ class Prediction(Result):
         return self.content
 
 
-def _refuse(options: Mapping[str, object], *names: str) -> None:
-    for name in (name for name in (*names, *_DECODING) if options.get(name) is not None):
-        raise InputError(f"{name.replace('_', '-')} has no effect on this computation")
-
-
 def _design(options: Mapping[str, object]) -> tuple[Design, dict[str, Any]]:
-    experiment = checked.experiment(options)
-    design = experiment.design
+    chosen = experiment(options)
+    design = chosen.design
     if design.allocation not in ("flat", "coupled") and design.sections > MAX_SECTIONS:
         raise InputError(f"with unequal powers, theory takes at most {MAX_SECTIONS:,} sections")
-    unread = (*_DECODING, "max_iterations")
-    return design, {n: v for n, v in experiment.describe().items() if n not in unread}
+    return design, {n: v for n, v in chosen.describe().items() if n not in DECODING}
+
+
+def _known(value: float) -> float:
+    return float(f"{value:.{_DIGITS}g}")
 
 
 def _flat_rates(size: int, snr: float) -> dict[str, Any]:
     amp = evolution.amp_threshold(size, snr)
-    return {"capacity": limits.capacity_bits(snr), "amp_rate": amp and round(amp, 8)}
+    return {"capacity": limits.capacity_bits(snr), "amp_rate": amp and _known(amp)}
 
 
+@takes(*(name for name in DESIGN if name not in ("rate", "length", "ebn0_db")))
 def threshold(*, target: float = 0.1, **options: object) -> Prediction:
     """Return capacity, and the AMP and potential thresholds for flat powers, in bits.
 
@@ -69,24 +68,22 @@ def threshold(*, target: float = 0.1, **options: object) -> Prediction:
     >>> round(threshold(section_size=512, snr=15).amp_rate, 4)
     1.3714
     """
-    _refuse(options, "rate", "length", "ebn0_db", "max_iterations")
-    given = checked.single(options)
+    given, target = single(options), real_number(target, "the target", 1e-12, 0.4)
     if "section_size" not in given:
         raise InputError("give section-size")
-    size, snr = given["section_size"], checked.snr_of(given)
+    size, snr = given["section_size"], snr_of(given)
     values = {"section_size": size, "snr": snr} | _flat_rates(size, snr)
     potential = evolution.potential_threshold(size, snr)
-    values["potential_rate"] = potential and round(potential, 8)
+    values["potential_rate"] = potential and _known(potential)
     values["large_size_amp_rate"] = snr / (1 + snr) / math.log(4)
     if given.keys() - {"section_size", "snr", "snr_db"}:
-        target = checked.real_number(target, "the target", 1e-12, 0.4)
-        design, _ = _design({**options, "rate": values["capacity"] / 2})
+        design, _ = _design({**options, "length": MAX_LENGTH})
         bits = design.sections * math.log2(size)
         # No code leaves so few errors at a higher rate, by Fano's inequality.
         doubt = -target * math.log2(target / (size - 1)) - (1 - target) * math.log2(1 - target)
         least = int((bits - design.sections * doubt) / values["capacity"])
         length = evolution.shortest_length(
-            lambda n: checked.build(given | {"length": n}).design,
+            lambda n: build(given | {"length": n}).design,
             max(least, design.row_blocks),
             target,
         )
@@ -95,6 +92,7 @@ def threshold(*, target: float = 0.1, **options: object) -> Prediction:
     return Prediction(values, report.thresholds(values))
 
 
+@takes(*DESIGN)
 def evolve(*, max_iterations: int | None = None, **options: object) -> Prediction:
     """Return AMP's state evolution for a design given as to `simulate`.
 
@@ -103,8 +101,7 @@ def evolve(*, max_iterations: int | None = None, **options: object) -> Predictio
     >>> [round(t, 3) for t in evolve(section_size=64, rate=1, snr=15).tau2[:4]]
     [16.0, 10.46, 7.006, 3.758]
     """
-    _refuse(options)
-    given = checked.single(options)
+    given = single(options)
     unsized = given.keys() - {"snr", "snr_db", "ebn0_db", "allocation"} == {"section_size", "rate"}
     if unsized := unsized and given.get("allocation", "flat") == "flat":
         uses = Fraction(math.log2(given["section_size"]) / given["rate"])
@@ -113,17 +110,19 @@ def evolve(*, max_iterations: int | None = None, **options: object) -> Predictio
     if unsized:
         values = {name: values[name] for name in values if name not in ("sections", "length")}
     steps = evolution.MAX_ITERATIONS if max_iterations is None else max_iterations
-    found = evolution.evolve(design, whole_number(steps, "max-iterations", 1, 10**5))
+    most = min(10**5, MAX_STATES // design.coupling_length)
+    found = evolution.evolve(design, whole_number(steps, "max-iterations", 1, most))
     values |= _flat_rates(design.section_size, design.snr) | {
         "iterations": len(found.errors),
         "settled": found.settled,
-        "section_error_rate": found.section_error_rate,
-        "tau2": found.tau2.tolist(),
-        "psi": found.errors.tolist(),
+        "section_error_rate": _known(found.section_error_rate),
+        "tau2": list(map(_known, found.tau2.tolist())),
+        "psi": [list(map(_known, row)) for row in found.errors.tolist()],
     }
     return Prediction(values, report.evolution(values))
 
 
+@takes("sections", "section_size", "rate", "length", "snr", "snr_db", "ebn0_db", "allocation")
 def bounds(*, mistakes: int = 1, frame_error_rate: float = 1e-3, **options: object) -> Prediction:
     """Return upper bounds on the chance that least squares gets `mistakes` sections or more wrong.
 
@@ -134,21 +133,23 @@ def bounds(*, mistakes: int = 1, frame_error_rate: float = 1e-3, **options: obje
     >>> round(10**found.log10_union_bernoulli, 6)
     0.002699
     """
-    _refuse(options, "max_iterations")
     design, values = _design(options)
     if design.allocation != "flat" or design.sections > MAX_BOUND_SECTIONS:
         raise InputError(
             f"the bounds are for flat powers and at most {MAX_BOUND_SECTIONS:,} sections"
         )
     mistakes = whole_number(mistakes, "mistakes", 1, design.sections)
-    error_rate = checked.real_number(frame_error_rate, "frame-error-rate", 1e-30, 0.5)
+    error_rate = real_number(frame_error_rate, "frame-error-rate", 1e-30, 0.5)
     size = design.sections, design.section_size, design.length, design.snr
     logs = {
-        "union_gaussian": limits.log_union_bound(*size, "gaussian", mistakes),
-        "union_bernoulli": limits.log_union_bound(*size, "bernoulli", mistakes),
-        "joseph_barron": limits.log_joseph_barron_bound(*size, mistakes),
+        "union_gaussian": least_squares.log_union_bound(*size, "gaussian", mistakes),
+        "union_bernoulli": least_squares.log_union_bound(*size, "bernoulli", mistakes),
+        "gallager_gaussian": least_squares.log_gallager_bound(*size, "gaussian", mistakes),
+        "gallager_bernoulli": least_squares.log_gallager_bound(*size, "bernoulli", mistakes),
+        "joseph_barron": least_squares.log_joseph_barron_bound(*size, mistakes),
     }
-    values |= {f"log10_{name}": round(value / math.log(10), 6) for name, value in logs.items()} | {
+    values |= {f"log10_{n}": math.ceil(1e6 * x / math.log(10)) / 1e6 for n, x in logs.items()}
+    values |= {
         "mistakes": mistakes,
         "capacity": limits.capacity_bits(design.snr),
         "frame_error_rate": error_rate,

@@ -11,7 +11,7 @@ from symmdl.claims.model import Finding, Request
 from symmdl.claims.sparc.evidence import at_rate, below, curve, judged, quoted, sample
 from symmdl.sparc.experiment import Experiment
 from symmdl.sparc.runs.point import Point
-from symmdl.sparc.theory import limits
+from symmdl.sparc.theory import bounds
 
 SIZE = 16
 MARGIN = 0.05
@@ -65,9 +65,9 @@ def bounded(request: Request, dictionary: str) -> Finding:
     for (name, design, _), point in zip(cases, points, strict=True):
         size = design.sections, SIZE, design.length, design.snr
         bound = math.exp(
-            limits.log_union_bound(*size, dictionary)
+            bounds.log_union_bound(*size, dictionary)
             if name == "union"
-            else limits.log_joseph_barron_bound(*size)
+            else bounds.log_joseph_barron_bound(*size)
         )
         tests.append(below(point.intervals["frame"], (bound, bound)))
         parts.append(

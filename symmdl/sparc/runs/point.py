@@ -5,8 +5,9 @@ from functools import cached_property
 from typing import Any
 
 from symmdl.sparc.experiment import Experiment
-from symmdl.sparc.runs import batches, pools
+from symmdl.sparc.runs.batches import Budget, Stream
 from symmdl.sparc.runs.frames import Counts
+from symmdl.sparc.runs.site import Site
 from symmdl.sparc.theory.limits import capacity_bits
 
 KINDS = ("section", "bit", "frame")
@@ -55,9 +56,8 @@ class Point:
         }
 
 
-def measure(experiment: Experiment, frames: int, seed: int, miss: float, workers: int = 1) -> Point:
-    """Return the error rates of a fixed number of frames."""
-    stream = batches.Stream(experiment, seed)
-    with pools.local(workers) as pool:
-        batches.run([stream], batches.Budget(frames), pool, lambda _: None)
+def measure(experiment: Experiment, frames: int, seed: int, miss: float) -> Point:
+    """Return the error rates of a fixed number of frames, run in this process."""
+    stream = Stream(experiment, seed)
+    Site().extend([stream], Budget(frames))
     return Point(experiment, (seed,), stream.total, miss)

@@ -7,12 +7,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from symmdl.sparc.design import Design
+from symmdl.core.errors import Undecided
+from symmdl.sparc.design import MAX_LENGTH, Design, OutOfPower
 from symmdl.sparc.theory import section
 
 MAX_ITERATIONS = 5000
 _SETTLED = 1e-10
 _GRID = 4000
+_NODES = 96
 
 
 @dataclass(frozen=True)
@@ -35,34 +37,43 @@ def evolve(design: Design, max_iterations: int = MAX_ITERATIONS) -> Evolution:
     σ² is the variance of the dictionary's entries, and m is `section.mmse`.
     """
     size, heights = design.section_size, np.diff(design.row_edges)
-    block = np.repeat(np.arange(design.coupling_length), np.diff(design.section_edges))
     # Neighbouring sections of equal power in one block evolve alike.
-    firsts = np.flatnonzero(np.diff(design.powers, prepend=-1) != 0)
-    firsts = np.union1d(firsts, design.section_edges[:-1])
-    counts, block = np.diff(firsts, append=design.sections), block[firsts]
+    new = np.diff(design.powers, prepend=-1) != 0
+    new[design.section_edges[:-1]] = True
+    firsts = np.flatnonzero(new)
+    counts = np.diff(firsts, append=design.sections)
+    block = np.searchsorted(design.section_edges, firsts, "right") - 1
     energy = design.length * design.powers[firsts]
-    whole = np.bincount(block, counts * energy)
-    variances, errors, settled = [1 + design.variances @ whole], [], False
+    shares = counts * energy
+    whole = np.bincount(block, shares)
+    variances, doubts = [1 + design.variances @ whole], []
     while True:
         nu = np.sqrt(energy * ((heights / variances[-1]) @ design.variances)[block])
-        doubt = np.bincount(block, counts * energy * section.mmse_curve(size, nu))
-        errors.append(doubt / whole)
-        variances.append(1 + design.variances @ doubt)
+        doubts.append(np.bincount(block, shares * section.mmse_curve(size, nu)))
+        variances.append(1 + design.variances @ doubts[-1])
         settled = bool(np.abs(variances[-1] / variances[-2] - 1).max() <= _SETTLED)
-        if settled or len(errors) == max_iterations:
-            rate = float(counts @ section.error_rate(size, nu)) / design.sections
-            return Evolution(np.array(variances), np.array(errors), rate, settled)
+        if settled or len(doubts) == max_iterations:
+            rate = float(counts @ section.error_rate_curve(size, nu)) / design.sections
+            return Evolution(np.array(variances), np.array(doubts) / whole, rate, settled)
 
 
 def shortest_length(design_at: Callable[[int], Design], least: int, target: float) -> int:
     """Return the length, from `least` on, at which the predicted error rate falls to `target`."""
 
     def decodes(length: int) -> bool:
-        return evolve(design_at(length)).section_error_rate <= target
+        try:
+            return evolve(design_at(length)).section_error_rate <= target
+        except OutOfPower:
+            return False
 
-    most = least
+    most = min(least, MAX_LENGTH)
     while not decodes(most):
-        least, most = most + 1, 2 * most
+        if most == MAX_LENGTH:
+            raise Undecided(
+                f"state evolution leaves more than {target:g} of the sections wrong at every "
+                f"length up to {MAX_LENGTH:,}; raise the target, or give the weak sections power"
+            )
+        least, most = most + 1, min(2 * most, MAX_LENGTH)
     return least + bisect_left(range(least, most), True, key=decodes)
 
 
@@ -79,31 +90,27 @@ def amp_threshold(size: int, snr: float) -> float | None:
 def potential_threshold(size: int, snr: float) -> float | None:
     """Return the rate in bits that coupled codes approach, if there is a phase transition.
 
-    There ∫ (load − log₂M/R) d ln ν vanishes between the outer points of rest.
+    There ∫ (load − log₂M/R) d ln ν vanishes between the outer points of rest. So Newton's method
+    replaces a level by the load's mean between its crossings. That mean is stationary in the
+    crossings, which therefore need only a grid.
     """
-    from scipy.optimize import brentq
-
     if (peak := _first_peak(size, snr)) is None:
         return None
     end = section.certain_from(size)
-    grid = np.linspace(peak, end, _GRID)
-    trough = float(grid[_loads(size, snr, grid).argmin()])
-    nodes, weights = np.polynomial.legendre.leggauss(200)
-
-    def root(function: Callable[[float], float], low: float, high: float) -> float:
-        return float(brentq(function, low, high, xtol=1e-13))  # type: ignore
-
-    def area(level: float) -> float:
-        low, high = (
-            root(lambda nu: _load(size, snr, nu) - level, *ends)
-            for ends in ((0, peak), (trough, max(trough, math.sqrt(level * snr)) + 1))
-        )
+    before, after = np.linspace(0, peak, _GRID), np.linspace(peak, end, _GRID)
+    rising, later = _loads(size, snr, before), _loads(size, snr, after)
+    trough = later.argmin()
+    nodes, weights = np.polynomial.legendre.leggauss(_NODES)
+    level, previous = float(rising[-1] + later[trough]) / 2, math.inf
+    while trough and abs(level - previous) > _SETTLED * level:
+        low = float(np.interp(level, rising, before))
+        high = float(np.interp(level, later[trough:], after[trough:], right=(level * snr) ** 0.5))
         half = (min(high, end) - low) / 2
         nu = low + half * (1 + nodes)
         doubt = half * float(weights @ (nu * section.mmse_curve(size, nu)))
-        return doubt + (high * high - low * low) / (2 * snr) - level * math.log(high / low)
-
-    return math.log2(size) / root(area, _load(size, snr, trough), _load(size, snr, peak))
+        area = doubt + (high * high - low * low) / (2 * snr)
+        level, previous = area / math.log(high / low), level
+    return math.log2(size) / level
 
 
 def _loads(size: int, snr: float, nu: np.ndarray) -> np.ndarray:

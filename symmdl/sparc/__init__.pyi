@@ -1,0 +1,10 @@
+from symmdl.api.sparc.codes import awgn as awgn
+from symmdl.api.sparc.codes import code as code
+from symmdl.api.sparc.simulation import simulate as simulate
+from symmdl.api.sparc.sweeps import merge as merge
+from symmdl.api.sparc.sweeps import plot as plot
+from symmdl.api.sparc.sweeps import sweep as sweep
+from symmdl.api.sparc.theory import bounds as bounds
+from symmdl.api.sparc.theory import evolve as evolve
+from symmdl.api.sparc.theory import threshold as threshold
+from symmdl.sparc.codec import Code as Code

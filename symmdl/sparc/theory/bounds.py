@@ -1,0 +1,119 @@
+"""Upper bounds on the errors of least squares with flat powers, averaged over dictionaries."""
+
+import math
+
+import numpy as np
+
+from symmdl.sparc.theory.special import log_choose
+
+GALLAGER_SNR = 1e4
+"""Above this snr, Gallager's bound for ±1 entries takes its value here, which is still a bound."""
+_ANGLES = 160
+_TILTS = 201
+_OUTPUT_STEP = 1 / 8
+
+
+def log_union_bound(
+    sections: int, size: int, length: float, snr: float, dictionary: str, mistakes: int = 1
+) -> float:
+    r"""Return ln of a bound on the chance of at least `mistakes` wrong sections.
+
+    $$ \sum_l \binom{L}{l}(M − 1)^l \frac1π \int_0^{π/2} (E\,e^{−δ^2/(8 \sin^2 θ)})^n\,dθ $$
+
+    δ is one coordinate of the difference of two codewords that differ in l sections. The integral
+    is the exact chance, over dictionaries and noise, that the wrong one is nearer, ties halved.
+    """
+    nodes, weights = np.polynomial.legendre.leggauss(_ANGLES)
+    # The substitution θ = π/2 (1 − t³) crowds the nodes where a long code's integrand peaks.
+    t = (nodes + 1) / 2
+    slope, weights = snr / sections / (2 * np.cos(np.pi / 2 * t**3) ** 2), 0.75 * t * t * weights
+    wrong = np.arange(mistakes, sections + 1)
+    if dictionary == "gaussian":
+        log_means = -0.5 * np.log1p(np.outer(wrong, slope))
+    else:
+        # δ is 2k√(snr/L), where k + l is binomial in 2l trials. Beyond 7√l its chances are nil.
+        k = np.arange(1, math.ceil(7 * math.sqrt(sections)) + 1)
+        odds = np.cumprod(np.maximum(wrong[:, None] - k + 1, 0) / (wrong[:, None] + k), axis=1)
+        log_means = np.log1p(2 * odds @ np.exp(-np.outer(k * k, slope)))
+        log_means -= np.log1p(2 * odds.sum(axis=1, keepdims=True))
+    pairs = np.logaddexp.reduce(length * log_means + np.log(weights), axis=1)
+    rivals = log_choose(sections, wrong) + wrong * math.log(size - 1)
+    return float(np.logaddexp.reduce(rivals + pairs))
+
+
+def log_gallager_bound(
+    sections: int, size: int, length: float, snr: float, dictionary: str, mistakes: int = 1
+) -> float:
+    r"""Return ln of a like bound that holds up to capacity, for either dictionary.
+
+    $$ \sum_l \binom{L}{l}(M − 1)^{lρ} e^{−nE_l(ρ)}, \quad
+       E_l(ρ) = −\ln \int (E\,φ(y − X_l)^{1/(1+ρ)})^{1+ρ}\,dy $$
+
+    Fix the l wrong sections, and take the others as known. Each rival is then independent of the
+    sum X_l of the l true columns, so Gallager's random-coding bound holds for any 0 ≤ ρ ≤ 1. Each
+    l takes the ρ that is best for Gaussian entries, where E_l(ρ) = ½ρ ln(1 + l·snr/(L(1 + ρ))).
+    """
+    if dictionary == "bernoulli":
+        snr = min(snr, GALLAGER_SNR)
+    wrong, tilts = np.arange(mistakes, sections + 1), np.linspace(0, 1, _TILTS)
+    rivals = wrong * math.log(size - 1)
+    table = tilts / 2 * np.log1p(np.outer(wrong * snr / sections, 1 / (1 + tilts)))
+    best = (np.outer(rivals, tilts) - length * table).argmin(axis=1)
+    exponents = table[np.arange(len(wrong)), best]
+    if dictionary == "bernoulli":
+        pairs = zip(wrong.tolist(), tilts[best].tolist(), strict=True)
+        exponents = np.array([_sign_exponent(n, snr / sections, tilt) for n, tilt in pairs])
+    terms = log_choose(sections, wrong) + tilts[best] * rivals - length * exponents
+    return float(np.logaddexp.reduce(terms))
+
+
+def _sign_exponent(count: int, power: float, tilt: float) -> float:
+    """Return Gallager's E(ρ) for an input that is the sum of `count` terms ±√power.
+
+    The inner mean is a multiple of the density of the input plus noise of variance 1 + ρ, which
+    comes from its characteristic function.
+    """
+    points = 1 << int(18 * math.sqrt(count * power + 2) / _OUTPUT_STEP).bit_length()
+    t = np.arange(int(1.5 * points * _OUTPUT_STEP) + 1) * (2 * math.pi / (points * _OUTPUT_STEP))
+    spectrum = np.cos(math.sqrt(power) * t) ** count * np.exp(-(1 + tilt) / 2 * t * t)
+    density = np.abs(np.fft.irfft(spectrum, points)) / _OUTPUT_STEP
+    integral = _OUTPUT_STEP * float((density ** (1 + tilt)).sum())
+    return -math.log(integral * (2 * math.pi) ** (tilt / 2) * (1 + tilt) ** ((1 + tilt) / 2))
+
+
+def log_joseph_barron_bound(
+    sections: int, size: int, length: float, snr: float, mistakes: int = 1
+) -> float:
+    """Return ln of the like bound for Gaussian dictionaries that holds up to capacity.
+
+    Each number of wrong sections takes the smaller of the direct and the split bound. See Joseph
+    and Barron, "Least squares superposition codes of moderate dictionary size are reliable at
+    rates up to capacity".
+    """
+    wrong = np.arange(mistakes, sections + 1)
+    alpha, ways = wrong / sections, log_choose(sections, wrong)
+    gap = np.log1p(alpha * snr) / 2 - wrong * math.log(size) / length
+    direct = ways - length * _exponent(gap, alpha * snr / (1 + alpha * snr), 1.0)
+
+    def split(t: np.ndarray) -> np.ndarray:
+        first = _exponent(gap - t, alpha * (1 - alpha) * snr / (1 + alpha * snr), 1.0)
+        second = _exponent(t, alpha**2 * snr / (1 + alpha**2 * snr), np.inf)
+        return np.logaddexp(ways - length * first, -length * second)
+
+    # Every t gives a bound. A coarse grid finds the basin, and ternary search its floor.
+    grid = np.linspace(0, 1, 65)[:, None] * np.maximum(gap, 0)
+    best, each = split(grid).argmin(axis=0), np.arange(len(wrong))
+    low, high = grid[np.maximum(best - 1, 0), each], grid[np.minimum(best + 1, 64), each]
+    for _ in range(50):
+        left, right = (2 * low + high) / 3, (low + 2 * high) / 3
+        rising = split(left) < split(right)
+        low, high = np.where(rising, low, left), np.where(rising, right, high)
+    return float(np.logaddexp.reduce(np.minimum(direct, split(low))))
+
+
+def _exponent(gap: np.ndarray, spread: np.ndarray, most: float) -> np.ndarray:
+    """Return the maximum over 0 ≤ λ ≤ `most` of λ·gap + ½ ln(1 − λ²·spread)."""
+    gap = np.maximum(gap, 0)
+    root = spread + np.sqrt(spread * spread + 4 * gap * gap * spread)
+    tilt = np.minimum(2 * gap / np.maximum(root, 1e-300), most)
+    return tilt * gap + np.log1p(-tilt * tilt * spread) / 2
