@@ -24,7 +24,6 @@ from symmdl.report.plain import to_csv
 from symmdl.report.result import Result
 
 METHODS = ("auto", "quadrature", "sampling")
-MAX_ASSETS = 1000
 MAX_SAMPLED_WEIGHTS = 10**8
 
 # Portfolio-days that quadrature may take unasked, and that one core does in a second.
@@ -171,8 +170,6 @@ def portfolio(
     names = assets.split(",") if isinstance(assets, str) else () if assets is None else assets
     market = read_market(data, input, [str(name).strip() for name in names], cash)
     relatives, (days, size) = market.relatives, market.relatives.shape
-    if size > MAX_ASSETS:
-        raise InputError(f"there are {size:,} assets, over the limit of {MAX_ASSETS:,}")
 
     if transition is not None:
         strategy = "constant Markov"

@@ -1,25 +1,18 @@
-"""Columns of numbers, kept exact."""
+"""Observations from a table or from Python, kept exact."""
 
-import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass
 from decimal import Decimal
 from fractions import Fraction
 from pathlib import Path
+from typing import TypeGuard
 
 from symmdl.core.errors import InputError
-from symmdl.core.table import (
-    NUMBER,
-    Table,
-    blaming,
-    folded,
-    is_missing,
-    looks_numeric,
-    read_table,
-    source_name,
-)
+from symmdl.core.number_columns import numbers, numeric_columns, read_table
+from symmdl.core.streams import blaming, source_name
+from symmdl.core.table import NUMBER, Table, folded, listed
 
-_GROUPED = {mark: re.compile(rf"[+-]?[1-9]\d{{0,2}}[{mark}]\d{{3}}") for mark in ".,"}
+_LARGEST = 10**1000
 
 
 @dataclass(frozen=True)
@@ -35,20 +28,34 @@ class Observations:
 
 def from_values(values: Iterable[object], width: int) -> Observations:
     """Return observations from numbers, or from rows of numbers. A float means what it prints."""
+    if not _is_row(values):
+        raise InputError("the data must be a file, or a list or array of numbers")
     rows = []
     for index, value in enumerate(values, 1):
-        row = value if isinstance(value, Iterable) and not isinstance(value, str) else [value]
+        row = value if _is_row(value) else [value]
         cells = [_text(cell) for cell in row]
         if len(cells) != width or not all(NUMBER.fullmatch(c) and "," not in c for c in cells):
             wanted = "a finite number" if width == 1 else f"a row of {width} finite numbers"
-            raise InputError(f"observation {index}: {value} is not {wanted}")
+            raise InputError(f"observation {index}: {listed(cells)} is not {wanted}")
         rows.append(tuple(map(Decimal, cells)))
     if not rows:
         raise InputError("there are no observations")
     return Observations(rows, range(1, len(rows) + 1), "observation {line}")
 
 
+def _is_row(value: object) -> TypeGuard[Iterable[object]]:
+    is_text_or_unordered = isinstance(value, str | bytes | Set | Mapping)
+    return (
+        isinstance(value, Iterable) and getattr(value, "ndim", 1) > 0 and not is_text_or_unordered
+    )
+
+
 def _text(value: object) -> str:
+    if (
+        isinstance(value, int | Fraction)
+        and max(abs(value.numerator), value.denominator) > _LARGEST
+    ):
+        return "so long a number"
     if isinstance(value, Fraction) and value.denominator > 1:
         exact = Decimal(value.numerator) / value.denominator
         return str(exact if exact == value else value)
@@ -72,16 +79,6 @@ def read_columns(path: Path, columns: Sequence[str], variables: Sequence[str]) -
     return Observations(rows, table.lines, f"{source_name(path)}, row {{line}}")
 
 
-def numeric_columns(table: Table) -> list[int]:
-    """Return the columns that hold any number, leaving out an unnamed column of row names."""
-    return [
-        index
-        for index in range(table.width)
-        if (index or not table.header or table.header[0])
-        and any(index < len(row) and looks_numeric(row[index]) for row in table.rows)
-    ]
-
-
 def _choose(table: Table, columns: Sequence[str], variables: Sequence[str]) -> list[int]:
     if not columns:
         if not set(map(folded, variables)) <= set(map(folded, table.header)):
@@ -94,37 +91,3 @@ def _choose(table: Table, columns: Sequence[str], variables: Sequence[str]) -> l
     if len(columns) != len(variables):
         raise InputError(f"the family needs one column for each of {', '.join(variables)}")
     return [table.find(column) for column in columns]
-
-
-def numbers(table: Table, column: int) -> list[str]:
-    """Return a column's numbers with decimal points, or name the first cell that is not one."""
-    cells = table.cells(column)
-    distinct = dict.fromkeys(cells)
-    for cell in distinct:
-        if not NUMBER.fullmatch(cell):
-            problem = "is a missing value" if is_missing(cell) else "is not a plain number"
-            raise table.refusal(cells.index(cell), column, f"{cell!r} {problem}")
-    marked = {mark: [cell for cell in distinct if mark in cell] for mark in ".,"}
-    for mark, other in (",.", ".,"):
-        if marked[mark] and (marked[other] or _may_group(table, marked[mark], mark, other)):
-            raise table.refusal(
-                cells.index(marked[mark][0]),
-                column,
-                f"the {mark!r} in {marked[mark][0]!r} may mark decimals or thousands; "
-                "save the numbers with a decimal point and no thousands separator",
-            )
-    return [cell.replace(",", ".") for cell in cells] if marked[","] else cells
-
-
-def _may_group(table: Table, cells: list[str], mark: str, other: str) -> bool:
-    """Tell whether cells such as 1,234 leave the mark open, given the rest of the table."""
-    if not all(map(_GROUPED[mark].fullmatch, cells)):
-        return False
-    decimal_marks = {
-        sign
-        for row in table.rows
-        for cell in row
-        for sign in ".,"
-        if sign in cell and NUMBER.fullmatch(cell) and not _GROUPED[sign].fullmatch(cell)
-    }
-    return other in decimal_marks or (mark == "," and mark not in decimal_marks)

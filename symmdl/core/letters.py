@@ -2,7 +2,8 @@
 
 import re
 import string
-from collections.abc import Sequence
+from collections.abc import Collection
+from dataclasses import replace
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from symmdl.core.symbols import (
     END,
     UNKNOWN,
     Alphabet,
+    Hints,
     Sequences,
     broken,
     coder,
@@ -19,7 +21,7 @@ from symmdl.core.symbols import (
     inferred,
     outside,
 )
-from symmdl.core.table import decoded
+from symmdl.core.table import text_lines
 
 _AMBIGUOUS_BASES = "NRYSWKMBDHVX-.?"
 _AMINO_ACIDS = "ACDEFGHIKLMNPQRSTVWY"
@@ -28,7 +30,8 @@ _BLANKS = string.whitespace
 _RECORD_END = "\x1e"
 
 
-def from_fasta(content: bytes, alphabet: Alphabet | None, gaps: Sequence[str]) -> Sequences:
+def from_fasta(content: bytes, hints: Hints) -> Sequences:
+    alphabet, gaps = hints.alphabet, hints.gaps
     body = re.sub(rb">[^\r\n]*", _RECORD_END.encode(), content)
     if b";" in body:
         body = re.sub(rb";[^\r\n]*", b"", body)
@@ -41,23 +44,26 @@ def from_fasta(content: bytes, alphabet: Alphabet | None, gaps: Sequence[str]) -
         alphabet = _bases(present, True) or (
             tuple(_AMINO_ACIDS) if is_protein else inferred(letters - set("-?"))
         )
-    return _encoded(content, body, alphabet, [*gaps, "-", "?"], _BLANKS, "FASTA")
+    return _encoded(content, body, alphabet, gaps | {"-", "?"}, _BLANKS, "FASTA")
 
 
-def from_text(
-    content: bytes, alphabet: Alphabet | None, gaps: Sequence[str], join: bool, spaces: bool
-) -> Sequences:
+def from_text(content: bytes, hints: Hints, join: bool, spaces: bool) -> Sequences:
     """Return each line as a sequence, or all joined. With `spaces`, a blank is a symbol."""
+    alphabet, gaps = hints.alphabet, hints.gaps
     how = "characters" + (b"\n" in content.strip()) * (
         ", with the lines joined" if join else ", one sequence on each line"
     )
     skipped = "\n" if spaces else _BLANKS
     if not content.isascii() or not "".join(alphabet or ()).isascii():
-        lines = [[c for c in line if c not in skipped] for line in decoded(content).split("\n")]
-        records = [[c for line in lines for c in line]] if join else lines
-        alphabet = alphabet or inferred(set().union(*records) - set(gaps))
+        dropped = dict.fromkeys(ord(c) for c in skipped if c not in (alphabet or ()))
+        lines = [line.rstrip("\n").translate(dropped) for line in text_lines(content)]
+        records = ["".join(lines)] if join else lines
+        alphabet = alphabet or inferred(set().union(*records) - gaps)
         return from_tokens(
-            records, alphabet, gaps, lambda r, i: f"line {r + 1}, symbol {i + 1}", f"Read as {how}."
+            records,
+            replace(hints, alphabet=alphabet),
+            lambda line, index: f"line {line + 1}, " * (not join) + f"symbol {index + 1}",
+            f"Read as {how}.",
         )
     body = content if join else content.replace(b"\n", _RECORD_END.encode())
     if alphabet is None:
@@ -93,7 +99,7 @@ def _bases(present: dict[str, int], is_fasta: bool) -> Alphabet | None:
 
 
 def _encoded(
-    content: bytes, body: bytes, alphabet: Alphabet, gaps: Sequence[str], skipped: str, how: str
+    content: bytes, body: bytes, alphabet: Alphabet, gaps: Collection[str], skipped: str, how: str
 ) -> Sequences:
     if any(len(symbol) != 1 or not symbol.isascii() for symbol in alphabet):
         raise InputError(f"it is read as {how}, so each symbol of the alphabet must be one letter")

@@ -1,24 +1,24 @@
 """Prices or price relatives, from a table or an array."""
 
-import re
+import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from symmdl.core.data import numbers, numeric_columns
+from symmdl.core.dates import counts_time, holds_dates, is_monotone, runs_backwards
 from symmdl.core.errors import InputError
-from symmdl.core.table import Table, blaming, folded, read_table
+from symmdl.core.number_columns import numbers, numeric_columns, read_table
+from symmdl.core.streams import blaming
+from symmdl.core.table import Table, folded, listed
 
-_CALENDAR = re.compile(r"(trade |trading )?(date|time|timestamp|year|quarter|month|week|period)s?")
-# Some of these are tickers too.
-_COUNTERS = re.compile(r"(trading )?days?|t|n|no\.?|#|id|row|step|index|unnamed: 0|")
-_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
-_MONTH = re.compile(f"({'|'.join(_MONTHS)})[a-z]*")
+KINDS = ("prices", "relatives")
+MAX_ASSETS = 1000
+
+_TINY = np.finfo(float).tiny
 _QUOTE_FIELDS = {"open", "high", "low", "close", "volume"}
 
 
@@ -37,26 +37,28 @@ def read_market(data: Any, kind: str, assets: Sequence[str] = (), cash: bool = F
 
     `kind` is "prices" or "relatives". A single asset is traded against cash.
     """
-    if kind not in ("prices", "relatives"):
-        raise InputError(f"the input must be prices or relatives, not {kind!r}")
-    if isinstance(data, str | Path):
+    if isinstance(data, str | os.PathLike):
         with blaming(Path(data)):
             return _from_table(read_table(Path(data), assets), kind, assets, cash)
     return _from_array(data, kind, assets, cash)
 
 
 def _from_table(table: Table, kind: str, assets: Sequence[str], cash: bool) -> Market:
-    chosen = _distinct([table.find(name) for name in assets])
-    dates = [i for i in range(table.width) if i not in chosen and _holds_dates(table, i)]
-    counters = [i for i in range(table.width) if i not in chosen and _counts_time(table, i)]
-    clock = next(iter(dates + [i for i in counters if _is_monotone(table.cells(i))]), None)
+    if table.width > 100 * MAX_ASSETS:
+        raise InputError(f"it has {table.width:,} columns, over the limit of {100 * MAX_ASSETS:,}")
+    chosen = _columns(table, assets)
+    dates = [i for i in range(table.width) if i not in chosen and holds_dates(table, i)]
+    counters = [i for i in range(table.width) if i not in chosen and counts_time(table, i)]
+    clock = next(iter(dates + [i for i in counters if is_monotone(table.cells(i))]), None)
     notes, order = [], np.arange(len(table.rows))
     if not chosen:
-        chosen = [i for i in numeric_columns(table) if i not in dates + counters]
+        times = {*dates, *counters}
+        chosen = [i for i in numeric_columns(table) if i not in times]
+        _check_count(len(chosen))
         _check_unnamed(table, chosen)
         left = [name for i, name in enumerate(table.header) if name and i not in (*chosen, clock)]
-        notes += [f"Columns left out: {', '.join(left)}."] if left else []
-    if clock is not None and _runs_backwards(table, clock):
+        notes += [f"Columns left out: {listed(left)}."] if left else []
+    if clock is not None and runs_backwards(table, clock):
         order = order[::-1]
         notes.append("The rows run from newest to oldest, so they were read from the bottom up.")
     values = np.array([list(map(float, numbers(table, i))) for i in chosen]).T[order]
@@ -72,7 +74,14 @@ def _from_table(table: Table, kind: str, assets: Sequence[str], cash: bool) -> M
     )
 
 
-def _distinct(columns: list[int]) -> list[int]:
+def _check_count(assets: int) -> None:
+    if assets > MAX_ASSETS:
+        raise InputError(f"there are {assets:,} assets, over the limit of {MAX_ASSETS:,}")
+
+
+def _columns(table: Table, assets: Sequence[str]) -> list[int]:
+    _check_count(len(assets))
+    columns = list(map(table.find, assets))
     if len(set(columns)) < len(columns):
         raise InputError("an asset is named twice")
     return columns
@@ -85,81 +94,13 @@ def _check_unnamed(table: Table, columns: list[int]) -> None:
     if len(_QUOTE_FIELDS & {folded(table.name(i)) for i in columns}) > 2:
         raise InputError(f"its columns ({table.listing}) quote one asset; choose with --assets")
     cells = table.cells(0)
-    if columns[0] == 0 and len(cells) > 7 and all(map(str.isdecimal, cells)):
-        steps = set(np.diff([float(cell) for cell in cells]))
+    if columns[0] == 0 and len(cells) > 7 and is_monotone(cells):
+        steps = set(np.diff(list(map(int, cells))))
         if steps <= {1} or steps <= {-1} or (min(steps) > 0 and int(cells[0]) > 30000):
             raise InputError(
                 f"column {table.name(0)} may count days or hold prices; "
                 "name the assets with --assets, or head it 'date'"
             )
-
-
-def _holds_dates(table: Table, column: int) -> bool:
-    cells = [row[column] for row in table.rows[:20] if column < len(row)]
-    if folded(table.name(column)) == "date" and all(map(str.isdecimal, cells)):
-        return True
-    return 2 * sum(not _is_float(cell) and len(_fields(cell)) > 1 for cell in cells) > len(cells)
-
-
-def _counts_time(table: Table, column: int) -> bool:
-    names = [folded(name) for name in table.header[: column + 1]]
-    if not names or not (_CALENDAR.fullmatch(names[-1]) or _COUNTERS.fullmatch(names[-1])):
-        return False
-    cells = table.cells(column)
-    if _CALENDAR.fullmatch(names[-1]):
-        return True
-    is_day_of_month = names[-1] == "day" and "month" in names
-    return all(map(str.isdecimal, cells)) and (
-        is_day_of_month or (not column and _is_monotone(cells))
-    )
-
-
-def _is_monotone(cells: list[str]) -> bool:
-    steps = np.diff([float(cell) if cell.isdecimal() else np.nan for cell in cells])
-    return bool((steps > 0).all() or (steps < 0).all())
-
-
-def _is_float(cell: str) -> bool:
-    return bool(re.fullmatch(r"\W*(\d{1,3}([,.' ]\d{3})*|\d*)[.,]?\d*([eE][+-]?\d+)?\D*", cell))
-
-
-def _fields(date: str) -> list[int]:
-    """Return the numbers in a date, with a named month as its number."""
-    text = _MONTH.sub(lambda month: f" {_MONTHS.index(month[1]) + 1} ", date.lower())
-    return [int(field) for field in re.findall(r"\d{1,18}", text)]
-
-
-def _runs_backwards(table: Table, column: int) -> bool:
-    """Tell whether the dates fall. They must rise or fall under some order of day, month, year."""
-    fields = [_fields(cell) for cell in table.cells(column)]
-    if [] in fields:
-        raise table.refusal(fields.index([]), column, "the date is missing")
-    size = min(3, *map(len, fields))
-    orders = {1: [(0,)], 2: [(0, 1), (1, 0)], 3: [(0, 1, 2), (2, 1, 0), (2, 0, 1)]}[size]
-    if size == 3:
-        most = [max(date[i] for date in fields) for i in range(3)]
-        orders = [o for o in orders if most[o[1]] <= 12 and most[o[2]] <= 31] or orders
-    directions, furthest = set(), 0
-    for order in orders:
-        days = [[date[i] for i in order] for date in fields]
-        if size == 3 and order[0] == 2:  # two-digit years wrap at 2000
-            wraps = {day[0] for day in days} >= {99, 0}
-            days = [[y + 100 * (wraps and y < 50), m, d] for y, m, d in days]
-        # Times of day may be on a 12-hour dial, so they count only if all rows share a day.
-        timed = all(len(date) > 3 for date in fields)
-        steps = [(a < b) - (a > b) for a, b in pairwise(days)]
-        direction = next((step for step in steps if step), 0)
-        direction = direction or (-1 if fields[0] > fields[-1] else 1)
-        allowed = (direction, 0) if timed else (direction,)
-        if (wrong := next((i for i, s in enumerate(steps) if s not in allowed), None)) is None:
-            directions.add(direction)
-        furthest = max(furthest, wrong or 0)
-    if not directions:
-        date = table.rows[furthest + 1][column]
-        raise table.refusal(furthest + 1, column, f"{date!r} is repeated or out of order")
-    if len(directions) > 1:
-        raise table.refusal(0, column, "the dates may rise or fall; write them as 2024-01-31")
-    return directions == {-1}
 
 
 def _from_array(data: Any, kind: str, assets: Sequence[str], cash: bool) -> Market:
@@ -170,17 +111,19 @@ def _from_array(data: Any, kind: str, assets: Sequence[str], cash: bool) -> Mark
         if isinstance(data, Mapping) or hasattr(data, "columns"):
             keys = list(data if isinstance(data, Mapping) else data.columns)
             if assets:
-                table = Table(list(map(str, keys)), [], [], len(keys))
-                keys, assets = [keys[i] for i in _distinct(list(map(table.find, assets)))], ()
-            names, data = list(map(str, keys)), np.array([data[key] for key in keys], float).T
-        values = np.asarray(data, float)
+                keys, assets = [keys[i] for i in _columns(Table.headed(keys), assets)], ()
+            names, data = list(map(str, keys)), np.array([data[key] for key in keys]).T
+        if np.asarray(data).dtype.kind in "cmM":
+            raise TypeError("they are dates or complex numbers")
+        values = np.ma.asarray(data, float).filled(np.nan)
     except InputError:
         raise
-    except (TypeError, ValueError) as error:
+    except (TypeError, ValueError, OverflowError) as error:
         raise InputError(f"the data must be numbers, one row for each day: {error}") from None
     if values.ndim not in (1, 2) or not values.size:
         raise InputError("the data must have a row for each day and a column for each asset")
     values = values.reshape(len(values), -1)
+    _check_count(values.shape[1])
     names = names or list(assets) or [str(i + 1) for i in range(values.shape[1])]
     if len(names) != values.shape[1]:
         raise InputError(f"{len(names)} assets are named, but the data have {values.shape[1]}")
@@ -214,7 +157,8 @@ def _market(
         refuse(values[:-1] == 0, "leaves the next day's return undefined; give relatives instead")
         with np.errstate(over="ignore"):
             relatives, labels = values[1:] / values[:-1], labels and labels[1:]
-        refuse(np.isinf(relatives), "is too far from the next price")
+        lost = np.isinf(relatives) | ((relatives < _TINY) & (values[1:] > 0))
+        refuse(lost, "is too far from the next price")
         if len(values) > 99 and (abs(np.median(values, axis=0) - 1) < 0.002).all():
             notes.append("These prices look like relatives. If they are, use --input relatives.")
     elif len(values) > 9 and (np.median(values, axis=0) > 3).any():

@@ -1,26 +1,27 @@
 """A sequence of symbols from one column of a table."""
 
 from collections import Counter
+from dataclasses import replace
 from functools import partial
 
 from symmdl.core.errors import InputError
 from symmdl.core.symbols import Hints, Sequences, from_tokens
-from symmdl.core.table import MISSING, NUMBER, Row, parse_table
+from symmdl.core.table import MISSING, NUMBER, Row, numbered, parse_table
 
 
-def from_column(text: str, is_csv: bool, options: Hints) -> Sequences:
+def from_column(content: bytes, is_csv: bool, hints: Hints) -> Sequences:
     """Return one column as one sequence, in which an empty cell is a gap."""
-    names = [options.column] if options.column else []
-    table = parse_table(text, names, partial(_first_symbol_row, is_csv, options))
+    names = [hints.column] if hints.column else []
+    table = parse_table(content, names, partial(_first_symbol_row, is_csv, hints))
     filled = [i for i in range(table.width) if not table.header or table.header[i]] or [0]
-    if not options.column and len(filled) > 1:
+    if not hints.column and len(filled) > 1:
         raise InputError(
             f"choose one of its columns ({table.listing}) with --column, "
             "or add --input tokens if each row is a sequence"
         )
-    column = table.find(options.column) if options.column else filled[0]
+    column = table.find(hints.column) if hints.column else filled[0]
     cells = table.cells(column)
-    alphabet, distinct = options.alphabet, set(cells)
+    alphabet, distinct = hints.alphabet, set(cells)
     if alphabet is None and distinct - set("ACGTNacgtn") <= MISSING | {"NA"}:
         alphabet = tuple("ACGT") if set("ACGT") <= set(map(str.upper, distinct)) else None
     if not alphabet and len(distinct) > max(20, len(cells) / 2) and not cells[0].isdecimal():
@@ -28,29 +29,25 @@ def from_column(text: str, is_csv: bool, options: Hints) -> Sequences:
             f"column {table.name(column)} holds {len(distinct):,} different values in "
             f"{len(cells):,} rows; put them into classes, or declare them with --alphabet"
         )
-    words = [cell for cell in distinct if not NUMBER.fullmatch(cell) and not options.is_gap(cell)]
+    words = [cell for cell in distinct if not NUMBER.fullmatch(cell) and not hints.is_gap(cell)]
     if not alphabet and len(words) == 1 and len(cells) > 9 and cells.count(words[0]) == 1:
-        problem = f"{words[0]!r} is the only cell that is no number; see --gap and --alphabet"
+        problem = f"{words[0][:40]!r} is the only cell that is no number; see --gap and --alphabet"
         raise table.refusal(cells.index(words[0]), column, problem)
-    gaps = [*options.gaps, *("Nn" if alphabet == tuple("ACGT") else "")]
+    gaps = hints.gaps.union("Nn" if alphabet == tuple("ACGT") else "")
     return from_tokens(
         [cells],
-        alphabet,
-        gaps,
+        replace(hints, alphabet=alphabet, gaps=gaps),
         lambda _, row: f"row {table.lines[row]}, column {table.name(column)}",
         f"Read from column {table.name(column)}, rows {table.lines[0]} to {table.lines[-1]}.",
     )
 
 
-def _first_symbol_row(is_csv: bool, options: Hints, rows: list[Row], width: int) -> int:
+def _first_symbol_row(is_csv: bool, hints: Hints, rows: list[Row], width: int) -> int:
     """Return the first row that is like the rest. Titles and headings do not recur."""
-    column = options.column or ""
-    index = (
-        int(column[:9]) - 1 if column.isdecimal() and 0 < int(column[:9]) <= width else width - 1
-    )
-    cells = [row[index] if len(row) == width else None for row in rows]
+    index = numbered(hints.column or "", width)
+    cells = [row[-1 if index is None else index] if len(row) == width else None for row in rows]
     counts = Counter(cells)
-    rest = [cell for cell in set(cells[len(cells) // 2 :]) if cell and not options.is_gap(cell)]
+    rest = [cell for cell in set(cells[len(cells) // 2 :]) if cell and not hints.is_gap(cell)]
     is_numeric = all(map(NUMBER.fullmatch, rest))
     is_single = all(len(cell) == 1 for cell in rest)
     is_titled = is_csv or width > 1 or len(cells) > 5 * len(counts)
@@ -58,15 +55,15 @@ def _first_symbol_row(is_csv: bool, options: Hints, rows: list[Row], width: int)
     def is_data(cell: str | None) -> bool:
         if not cell:
             return False
-        if options.alphabet:
-            return options.knows(cell) or (is_single and len(cell) == 1 and not is_numeric)
-        if counts[cell] > 1 or options.is_gap(cell) or NUMBER.fullmatch(cell):
+        if hints.alphabet:
+            return hints.knows(cell) or (is_single and len(cell) == 1 and not is_numeric)
+        if counts[cell] > 1 or hints.is_gap(cell) or NUMBER.fullmatch(cell):
             return True
         if is_numeric or (is_single and len(cell) > 1):
             return False
         return not is_titled
 
-    if width > 1 and counts[cells[0]] == 1 < len(rows) and not options.alphabet:
+    if width > 1 and counts[cells[0]] == 1 < len(rows) and not hints.alphabet:
         has_numbers = [any(map(NUMBER.fullmatch, row)) for row in (rows[0], rows[1])]
         if has_numbers == [False, True]:
             return 1
@@ -75,7 +72,7 @@ def _first_symbol_row(is_csv: bool, options: Hints, rows: list[Row], width: int)
     if width > 1 and headings:
         full = [i for i in headings if all(rows[i][1:])] or headings
         return full[0] + 1
-    if is_numeric or is_single or options.alphabet:
+    if is_numeric or is_single or hints.alphabet:
         return headings[-1] + 1 if headings else 0
     # Among words, a rare symbol may follow the heading, which is the first single word.
     return next((i + 1 for i in headings if " " not in str(cells[i])), start)

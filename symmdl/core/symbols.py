@@ -2,17 +2,18 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence, Set
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import cached_property
-from typing import Any
+from itertools import chain, islice
+from typing import Any, TypeGuard
 
 import numpy as np
 from numpy.typing import NDArray
 
 from symmdl.core.errors import InputError
-from symmdl.core.table import MISSING
+from symmdl.core.table import MISSING, listed
 
 MAX_ALPHABET = 65_536
 GAP, END, UNKNOWN = -1, -2, -3
@@ -54,7 +55,7 @@ class Hints:
     input: str
     column: str | None
     lines: str
-    gaps: Sequence[str]
+    gaps: frozenset[str]
 
     def is_gap(self, symbol: str) -> bool:
         return symbol in self.gaps or symbol.lower() in MISSING
@@ -77,31 +78,38 @@ def parse_alphabet(alphabet: object) -> Alphabet | None:
     if alphabet is None:
         return None
     if isinstance(alphabet, int | np.integer):
-        alphabet = f"0..{alphabet - 1}"
+        alphabet = range(alphabet)
     if isinstance(alphabet, str):
         if ends := re.fullmatch(r"(-?\d{1,9})\.\.(-?\d{1,9})", alphabet):
-            alphabet = range(int(ends[1]), int(ends[2]) + 1)[: MAX_ALPHABET + 1]
+            alphabet = range(int(ends[1]), int(ends[2]) + 1)
         elif "," in alphabet and all(parts := [part.strip() for part in alphabet.split(",")]):
             alphabet = parts
         elif re.fullmatch(r"\S{1,12}( \S{1,12})+", alphabet):
             alphabet = alphabet.split()
-    if not isinstance(alphabet, Iterable):
-        raise InputError(f"{alphabet!r} is not an alphabet; write ACGT, up,down or 0..255")
-    symbols = tuple(map(token, alphabet))
-    if len(set(symbols)) < len(symbols) or not 2 <= len(symbols) <= MAX_ALPHABET:
+    symbols = tuple(map(token, islice(alphabet, MAX_ALPHABET + 1))) if is_many(alphabet) else ()
+    if len(set(symbols) - {""}) < len(symbols) or not 2 <= len(symbols) <= MAX_ALPHABET:
         raise InputError(
             f"an alphabet needs from 2 to {MAX_ALPHABET:,} different symbols, each named once; "
             "write it as ACGT, up,down or 0..255"
         )
-    return symbols
+    return inferred(symbols) if isinstance(alphabet, Set) else symbols
+
+
+def is_many(value: object) -> TypeGuard[Iterable[Any]]:
+    """An array without axes claims to be iterable, but is not."""
+    return isinstance(value, Iterable) and getattr(value, "ndim", 1) != 0
 
 
 def token(value: object) -> str:
     """Return a symbol's name. 1, 1.0, "1.0" and True are the same symbol."""
     if value is None or isinstance(value, bool | np.bool_):
         return "" if value is None else str(int(value))
-    text = str(value)
-    text = text if text.isascii() or len(text) == 1 else unicodedata.normalize("NFKC", text)
+    try:
+        text = str(value)
+        text.encode()
+    except ValueError:
+        raise InputError("a symbol must be Unicode text, or a number of moderate length") from None
+    text = text if text.isascii() or len(text) == 1 else unicodedata.normalize("NFC", text)
     if re.fullmatch(r"-?\d{1,9}([.,]0+|\.\d+[eE][+-]0\d|[eE][+-]0\d)", text, re.ASCII):
         number = Decimal(text.replace(",", "."))
         return str(int(number)) if number == int(number) else text
@@ -110,15 +118,18 @@ def token(value: object) -> str:
 
 def inferred(symbols: Iterable[str]) -> Alphabet:
     """Return the symbols in order: by value if all are numbers."""
-    found = sorted(set(symbols))
+    distinct = set(symbols)
+    if len(distinct) > MAX_ALPHABET:
+        raise InputError(f"there are more than {MAX_ALPHABET:,} different symbols")
+    found = sorted(distinct)
     if all(re.fullmatch(r"[+-]?\d{1,18}(\.\d+)?", symbol) for symbol in found):
         found.sort(key=float)
     if not found:
         raise InputError("there are no symbols")
     if len(found) == 1:
-        raise InputError(f"the only symbol is {found[0]!r}; declare the others with --alphabet")
-    if len(found) > MAX_ALPHABET:
-        raise InputError(f"there are more than {MAX_ALPHABET:,} different symbols")
+        raise InputError(
+            f"the only symbol is {found[0][:40]!r}; declare the others with --alphabet"
+        )
     return tuple(found)
 
 
@@ -136,8 +147,7 @@ def coder(alphabet: Alphabet, is_gap: Callable[[str], bool]) -> Callable[[str], 
 
 
 def outside(symbol: str, alphabet: Alphabet) -> str:
-    shown = ", ".join(alphabet[:30]) + ", …" * (len(alphabet) > 30)
-    return f"{symbol[:40]!r} is not in the alphabet ({shown})"
+    return f"{symbol[:40]!r} is not in the alphabet ({listed(alphabet)})"
 
 
 def histogram(values: NDArray[Any], size: int) -> NDArray[np.int64]:
@@ -160,49 +170,49 @@ def broken(alphabet: Alphabet, codes: NDArray[np.signedinteger], *notes: str) ->
     record_ends = np.flatnonzero(is_break)[marks == END] if END in marks else np.zeros(0, np.int64)
     records = np.count_nonzero(np.diff(record_ends, prepend=-1, append=len(codes)) > 1)
     codes[is_break] = 0
-    narrow = codes.view(np.uint8) if codes.itemsize == 1 else codes.astype(_narrowest(alphabet))
+    narrow = codes.view(np.uint8) if codes.itemsize == 1 else codes.astype(code_type(alphabet))
     starts, ends = edges[::2].copy(), edges[1::2].copy()
     gaps = int(np.count_nonzero(marks == GAP))
     is_open = GAP not in marks[len(marks) - (len(codes) - ends[-1]) :]
     return Sequences(alphabet, narrow, starts, ends, int(records), gaps, notes, is_open)
 
 
-def _narrowest(alphabet: Alphabet) -> type[np.integer]:
+def code_type(alphabet: Alphabet) -> type[np.integer]:
     return np.uint8 if len(alphabet) <= 256 else np.uint16
 
 
 def from_tokens(
     records: Sequence[Sequence[Any]],
-    alphabet: Alphabet | None,
-    gaps: Sequence[str],
+    hints: Hints,
     place: Callable[[int, int], str],
     *notes: str,
 ) -> Sequences:
     """Return records of tokens. `place` names a token from its record and its index."""
-
-    def is_gap(name: str) -> bool:
-        return name in gaps or name.lower() in MISSING
-
+    alphabet, is_gap = hints.alphabet, hints.is_gap
     try:
-        names = {value: token(value) for value in set().union(*records)}
+        distinct = dict.fromkeys(chain.from_iterable(records))
     except TypeError:
         raise InputError("the data must be a sequence of symbols, or a list of such") from None
+    names = {value: token(value) for value in distinct}
     if alphabet is None:
-        if fraction := next((v for v in names if isinstance(v, float) and 0 < v % 1 < 1), None):
+        if fraction := next(filter(_is_fraction, names), None):
             raise InputError(f"{fraction} is not a symbol; put measurements into classes first")
         alphabet = inferred(name for name in names.values() if not is_gap(name))
         notes += _lookalikes(alphabet)
     code = coder(alphabet, is_gap)
     codes = {value: code(name) for value, name in names.items()}
-    flat: list[int] = []
-    for number, record in enumerate(records):
-        coded = list(map(codes.__getitem__, record))
-        if UNKNOWN in coded:
-            index = coded.index(UNKNOWN)
-            raise InputError(f"{place(number, index)}: {outside(names[record[index]], alphabet)}")
-        flat += coded
-        flat.append(END)
-    return broken(alphabet, np.array(flat, np.int32), *notes)
+    flat = np.fromiter(map(codes.__getitem__, chain.from_iterable(records)), np.int32)
+    ends = np.fromiter(map(len, records), np.int64).cumsum()
+    if len(flat) and flat.min() == UNKNOWN:
+        number = int(np.searchsorted(ends, flat.argmin(), "right"))
+        index = int(flat.argmin() - ends[number]) + len(records[number])
+        problem = outside(names[records[number][index]], alphabet)
+        raise InputError(f"{place(number, index)}: {problem}")
+    return broken(alphabet, np.insert(flat, ends, END), *notes)
+
+
+def _is_fraction(value: object) -> bool:
+    return isinstance(value, float | np.floating) and 0 < float(value) % 1 < 1
 
 
 def _lookalikes(alphabet: Alphabet) -> tuple[str, ...]:
@@ -215,30 +225,3 @@ def _lookalikes(alphabet: Alphabet) -> tuple[str, ...]:
                 "A declared alphabet merges letter case and refuses other spellings.",
             )
     return ()
-
-
-def from_integers(rows: Sequence[NDArray[Any]], alphabet: Alphabet | None) -> Sequences | None:
-    """Return arrays of integers, or None if they need the slower route of `from_tokens`."""
-    values = rows[0] if len(rows) == 1 else np.concatenate(rows)
-    if values.dtype.kind not in "iub" or not len(values) or values.ndim != 1:
-        return None
-    low, high = int(values.min()), int(values.max())
-    if high - low >= 1 << 20 or high >= 1 << 63:
-        return None
-    shifted = values.astype(np.int64) - low if low or values.dtype == bool else values
-    present = np.flatnonzero(histogram(shifted, high - low + 1))
-    names = [str(low + int(value)) for value in present]
-    alphabet = alphabet or inferred(names)
-    codes = list(map(coder(alphabet, lambda _: False), names))
-    if not any(name.lstrip("-").isdecimal() for name in alphabet):
-        if low < 0 or high >= len(alphabet):
-            raise InputError(f"integers index this alphabet, so must be 0 to {len(alphabet) - 1}")
-        codes = (present + low).tolist()
-    if UNKNOWN in codes:
-        return None
-    lookup = np.zeros(high - low + 1, _narrowest(alphabet))
-    lookup[present] = codes
-    is_coded = codes == present.tolist()
-    ends = np.cumsum([len(row) for row in rows if len(row)])
-    narrow = shifted.astype(lookup.dtype) if is_coded else lookup[shifted]
-    return Sequences(alphabet, narrow, np.append(0, ends[:-1]), ends, len(ends), 0)

@@ -1,0 +1,104 @@
+"""Tell FASTA, text, tokens and tables apart by the first lines of a file."""
+
+import io
+import re
+from collections import Counter
+from itertools import groupby, islice
+
+from symmdl.core import letters
+from symmdl.core.errors import InputError
+from symmdl.core.symbols import Hints
+from symmdl.core.table import MISSING, NUMBER
+
+SNIFFED_BYTES = 1 << 16
+
+_WRAP_WIDTHS = (50, 60, 64, 70, 72, 75, 76, 79, 80, 100, 120)
+_MANY_WORDS = 600
+_FASTA = re.compile(rb"\s*(;[^\r\n]*[\r\n]\s*)*>[^\r\n]*[\r\n]\s*[^\s<]")
+_FASTQ = re.compile(rb"@[^\r\n]+\r?\n[A-Za-z.]+\r?\n\+")
+
+
+def is_fasta(content: bytes) -> bool:
+    if _FASTQ.match(content, 0, SNIFFED_BYTES):
+        raise InputError("it is FASTQ, whose quality lines are no symbols; convert it to FASTA")
+    return bool(_FASTA.match(content, 0, SNIFFED_BYTES))
+
+
+def first_lines(content: bytes) -> list[str]:
+    """Return those that hold anything, and are not cut short unless there is only one."""
+    lines = content[:SNIFFED_BYTES].decode(errors="ignore").lstrip().split("\n")
+    whole = lines[:-1] if len(content) > SNIFFED_BYTES else lines
+    if not (filled := list(filter(None, map(str.strip, whole or lines)))):
+        raise InputError("there are no symbols")
+    return filled
+
+
+def split_words(line: str) -> list[str]:
+    line = line.rstrip("\n")
+    if separator := next((mark for mark in ";," if mark in line), None):
+        cells = [
+            cell.strip().strip("\"'") for cell in line.strip(f" \t[]{separator}").split(separator)
+        ]
+        if not any(" " in cell for cell in cells):
+            return cells
+    return line.strip(" \t[]").split()
+
+
+def kind_of(head: list[str], suffix: str, hints: Hints) -> str:
+    """Return "text", "tokens" or "table", from the first lines."""
+    rows = [split_words(line) for line in head]
+    words = Counter(word for row in rows for word in row)
+    if len(head) > 1 and suffix in (".csv", ".tsv") and (len(rows[-1]) > 1 or len(head[-1]) < 40):
+        return "table"
+    if all(len(row) <= 1 for row in rows[len(rows) // 3 :]) and len(head) > 1:
+        body = head[len(head) // 3 :]
+        if hints.alphabet:
+            return "table" if 2 * sum(map(hints.knows, body)) > len(body) else "text"
+        if _are_numbers(body):
+            return "table"
+        lengths = {len(line) for line in body}
+        is_named = len(lengths) > 1 and not letters.is_dna("".join(body).encode())
+        is_padded = any(re.fullmatch(r"0\d+", line) for line in body)
+        short = max(lengths) <= 2 or (max(lengths) <= 4 and 2 * len(set(body)) <= len(body))
+        return "table" if (short or (is_named and max(lengths) <= 24 and not is_padded)) else "text"
+    if len(rows[0]) == 1 == len(head):
+        return "text"
+    if hints.alphabet and all(len(symbol) == 1 for symbol in hints.alphabet):
+        joined = set("".join(word for word in words if not hints.is_gap(word)))
+        if " " in hints.alphabet or (
+            max(map(len, words)) > 2
+            and all(map(hints.knows, joined - {"N", "n"}))
+            and not all(map(hints.knows, words))
+        ):
+            return "text"
+    is_rectangle = len(rows) > 3 and 1 < len(rows[-1]) == len(rows[-2]) == len(rows[-3])
+    first = next(row for row in rows if len(row) == len(rows[-1]))
+    if is_rectangle and len(rows) > len(first) and all(words[word] == 1 for word in first[1:]):
+        return "table"
+    if not hints.alphabet and max(map(len, words)) > 2 and letters.is_dna("".join(words).encode()):
+        return "tokens" if max(map(len, words)) == 3 else "text"
+    if not hints.alphabet and sum(word.isalpha() for word in words) > _MANY_WORDS:
+        raise InputError("its symbols may be letters or words; add --input text or --input tokens")
+    return "tokens"
+
+
+def _are_numbers(lines: list[str]) -> bool:
+    """Tell numbers such as 1.0e+00 or 9172 from sequences of digits such as 0110."""
+    if not all(NUMBER.fullmatch(line) or line.lower() in MISSING for line in lines):
+        return False
+    is_whole = all(re.fullmatch(r"[1-9]\d{0,5}", line) for line in lines)
+    return not all(map(str.isalnum, lines)) or (is_whole and len(set("".join(lines))) > 7)
+
+
+def is_wrapped(content: bytes, head: list[str]) -> bool:
+    """Tell one sequence that is folded at a usual width from a sequence on each line."""
+    if len(head[0].replace(" ", "")) not in _WRAP_WIDTHS:
+        return False
+    lengths = filter(None, map(len, map(bytes.strip, io.BytesIO(content))))
+    (width, count), *rest = [(n, sum(1 for _ in run)) for n, run in islice(groupby(lengths), 3)]
+    if not rest and count > 1 and width in (60, 70, 80):
+        raise InputError(
+            f"every line has {width} characters, so they may be one sequence or many; "
+            "add --lines join or --lines separate"
+        )
+    return len(rest) == 1 and rest[0][0] < width == len(head[0]) and rest[0][1] == 1

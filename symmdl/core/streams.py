@@ -1,0 +1,66 @@
+"""The bytes of a data file or of standard input, up to a limit."""
+
+import gzip
+import io
+import sys
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from pathlib import Path
+from typing import Any
+
+from symmdl.core.errors import InputError, Undecided
+
+_PIECE = 1 << 24
+
+
+def source_name(path: Path) -> str:
+    return "standard input" if str(path) == "-" else str(path)
+
+
+@contextmanager
+def blaming(path: Path) -> Iterator[None]:
+    """Put the file's name in front of any complaint about its content."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{source_name(path)}: {error}") from None
+    except MemoryError:
+        raise Undecided(f"{source_name(path)}: the memory ran out while reading it") from None
+
+
+def read_bytes(path: Path, limit: int) -> bytes:
+    """Return the content of a file, or of standard input for "-", unpacked if it is gzipped."""
+    try:
+        size = path.stat().st_size if str(path) != "-" and path.is_file() else 0
+        _check_size(size, limit)
+        with nullcontext(sys.stdin.buffer) if str(path) == "-" else path.open("rb") as file:
+            content = file.read(size) if size else _drained(file, limit)
+        if content.startswith(b"\x1f\x8b"):
+            content = _drained(gzip.GzipFile(fileobj=io.BytesIO(content)), limit)
+    except InputError:
+        raise
+    except (OSError, EOFError, ValueError, zlib.error) as error:
+        raise InputError(f"cannot read it: {getattr(error, 'strerror', None) or error}") from None
+    return content
+
+
+def _drained(file: Any, limit: int) -> bytes:
+    """Read in pieces, because asking for `limit` bytes at once would reserve that much memory."""
+    content = io.BytesIO()
+    while piece := file.read(_PIECE):
+        _check_size(content.tell() + len(piece), limit)
+        content.write(piece)
+    return content.getvalue()
+
+
+def _check_size(size: int, limit: int) -> None:
+    if size > limit:
+        raise InputError(f"it is larger than the limit of {limit:,} bytes")
+
+
+def decoded(content: bytes) -> str:
+    try:
+        return content.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        raise InputError("it is not UTF-8 text; save it as UTF-8") from None
