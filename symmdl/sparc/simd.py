@@ -7,7 +7,9 @@ start of a contiguous array, and are not checked.
 
 import math
 import operator
+import zlib
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import numba
@@ -26,14 +28,24 @@ _FLOATS = ir.VectorType(ir.FloatType(), LANES)
 _INTEGERS = ir.VectorType(ir.IntType(32), LANES)
 
 
+# Kernels allocate nothing, so they need no reference counts, which take long to compile.
+_OPTIONS: dict[str, Any] = {"_nrt": False, "no_cfunc_wrapper": True}
+
+
 def kernel(function: Callable[..., Any]) -> Any:
-    return compiled(function, nogil=True, no_cfunc_wrapper=True)
+    """Compile a function of arrays and numbers that returns nothing, and keep it on disk."""
+    # Numba's cache watches only a kernel's own file, so its name must tell this file's version.
+    function.__qualname__ += f"_{zlib.crc32(Path(__file__).read_bytes()):08x}"
+    made = compiled(function, nogil=True, **_OPTIONS)
+    # Before reading its cache Numba sets up its whole compiler, SciPy's BLAS included. That takes
+    # longer than a short run, and code without reference counts links to none of it.
+    made._cache.load_overload = getattr(made._cache, "_load_overload", made._cache.load_overload)
+    return made
 
 
 def part(function: Callable[..., Any]) -> Any:
     """Compile a function that only kernels call."""
-    options: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-    return numba.njit(error_model="numpy", **options)(function)
+    return numba.njit(error_model="numpy", no_cpython_wrapper=True, **_OPTIONS)(function)
 
 
 class _Vector(types.Type):

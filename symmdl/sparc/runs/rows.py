@@ -115,7 +115,7 @@ def _rows(text: str, start: int = 0) -> Iterator[_Row]:
     for number, line in enumerate(_LINE.finditer(text, start), 1):
         if len(line[0]) > csv.field_size_limit():
             csv.field_size_limit(len(line[0]))
-        if any(cells := list(map(str.strip, next(csv.reader([line[0]]), [])))):
+        if any(cells := [cell.strip() for cell in next(csv.reader([line[0]]), [])]):
             yield _Row(number, line, cells)
 
 
