@@ -1,0 +1,209 @@
+"""Time every command and public function, on a small input and on a large one.
+
+    python benchmarks/everything.py [WORD]...    # only the rows whose names hold a WORD
+
+It prints a Markdown table. A large input is ten times the usual size or more.
+
+- Cold: a new process with empty Numba and Matplotlib caches, as on the first run after installing.
+- Warm: a new process with those caches filled; the best of three, or one run if it is long.
+- Call: the function in Python, up to its JSON form, with modules imported and nothing memoised.
+- Memory: the peak resident size of the largest process, in the cold run.
+
+This file imports nothing heavy, because a child inherits its parent's peak.
+"""
+
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+HERE = Path(__file__).resolve().parent
+LONG_SECONDS = 4
+
+# Run twice. The first run records the modules that the call needs, and the second imports them.
+TIMER = """
+import importlib, pathlib, sys, time
+import symmdl
+known = pathlib.Path("modules.txt")
+for name in known.read_text().split() if known.exists() else ():
+    try:
+        importlib.import_module(name)
+    except ImportError:
+        pass
+{setup}
+start = time.perf_counter()
+result = {call}
+if hasattr(result, "render"):
+    result.render("json")
+print(time.perf_counter() - start)
+known.write_text(" ".join(name for name in sys.modules if not name.endswith("__main__")))
+"""
+
+
+@dataclass(frozen=True)
+class Case:
+    name: str
+    input: str
+    call: str
+    words: tuple = ()
+    """The same as a command line, if there is a command."""
+    setup: str = ""
+
+
+def both(name, described, /, *arguments, **options):
+    """A command and its function have the same name and the same options."""
+    words = [*name.split(), *map(str, arguments)]
+    for option, value in options.items():
+        flag = "--" + option.replace("_", "-")
+        words.append(flag if value is True else f"{flag}={value}")
+    listed = [*map(repr, arguments), *(f"{key}={value!r}" for key, value in options.items())]
+    return Case(name, described, f"symmdl.{name.replace(' ', '.')}({', '.join(listed)})", words)
+
+
+def link(sections, size):
+    return (
+        f"import numpy as np; from symmdl.sparc import awgn, code; "
+        f"link = code(sections={sections}, section_size={size}, rate=1.0, snr=15, seed=1); "
+        "bits = np.random.default_rng(0).integers(0, 2, link.message_bits)"
+    )
+
+
+def categorical(count):
+    names = [f"p{i}" for i in range(count)]
+    rest = [" - ".join(["1", *names[:i]]) for i in range(count + 1)]
+    density = "*".join(
+        f"{p}^KroneckerDelta(x, {i})" for i, p in enumerate([*names, f"({rest[-1]})"])
+    )
+    ranges = {p: f"(0, {top})" for p, top in zip(names, rest, strict=False)}
+    return f"symmdl.family({density!r}, support='0..{count}', parameters={ranges})"
+
+
+SMALL = {"sections": 128, "section_size": 64, "snr": 15}
+LARGE = {"sections": 10240, "section_size": 512, "snr": 15}
+COUPLED = {"rate": 1.5, "coupling_width": 6}
+TREE = "1,00,010,011"
+RATES = ",".join(f"{1 + i / 100:g}" for i in range(50))
+ROUND_TRIP = "link.decode(awgn(link.encode(bits), seed=1))"
+STIRLING = "'loggamma(N + 1) - N*log(N) + N - log(2*pi*N)/2'"
+
+CASES = [
+    Case("--help", "", "", ["--help"]),
+    both("catalogue", "31 families"),
+    Case("list_claims", "all", "symmdl.list_claims()", ["verify", "--list"]),
+    both("verify", "one claim", "lemma-2/poisson"),
+    both("verify", "a family file", family="levy.toml"),
+    both("verify", "200 claims of a file", "claims.toml"),
+    Case("verify", "all, with `--out`", "symmdl.verify().save('out')", ["verify", "--out=out"]),
+    Case("claim", "one", "symmdl.claim('mdl', 'xbar + 1/(2*N)', '1/N^2', family='poisson')"),
+    Case("family", "1 parameter", "symmdl.family('levy.toml')"),
+    Case("family", "10 parameters", categorical(10)),
+    both("derive", "`poisson`", "poisson"),
+    both("derive", "`borel`, order 10, 300 digits", "borel", order=10, at=2, digits=300),
+    Case(
+        "derive_catalogue",
+        "31 families",
+        "symmdl.derive_catalogue('out')",
+        ["derive", "--all", "--out=out"],
+    ),
+    both("estimate", "`poisson`, 100 rows", "poisson", "counts-100.csv"),
+    both("estimate", "`gamma`, 10⁵ rows", "gamma", "waits-100000.csv"),
+    both("estimate", "`borel`, 300 digits", "borel", mean=2, n=1000, digits=300),
+    both("risk", "`poisson`, N ≤ 80", "poisson"),
+    both("risk", "`poisson`, N ≤ 800", "poisson", n="100,200,400,800"),
+    both("code", "100 rows, each step", "poisson", "counts-100.csv", sequential=True),
+    both("code", "10⁴ rows, each step", "poisson", "counts-10000.csv", sequential=True),
+    both("complexity", "multinomial, n = 100", "multinomial", n=100, k=4),
+    both("complexity", "multinomial, n = 10¹², K = 10⁴", "multinomial", n=10**12, k=10**4),
+    both("complexity", "Markov, n = 100", "markov", n=100),
+    both("complexity", "Markov, n = 30,000", "markov", n=30000),
+    both("complexity", "tree, n = 30", "tree", TREE, n=30),
+    both("complexity", "tree, n = 300", "tree", TREE, n=300),
+    both("complexity", "family, n = 50", "family", "poisson", within="[1, 2]", n=50),
+    both("complexity", "family, n = 10⁴", "family", "poisson", within="[1, 2]", n=10**4),
+    both("regret", "multinomial, n = 100", "multinomial", n=100, k=3),
+    both("regret", "multinomial, n = 10⁶", "multinomial", n=10**6, k=3),
+    both("regret", "model file, n = 100", "curved.toml", n=100),
+    both("regret", "model file, n = 3,000", "curved.toml", n=3000),
+    both("regret", "Markov, n = 100", "markov", n=100),
+    both("regret", "Markov, n = 1,000", "markov", n=1000),
+    both("select", "5,000 bases", "bases-5000.fasta"),
+    both("select", "10⁷ bases", "bases-10000000.fasta"),
+    both("predict", "5,000 bases", "bases-5000.fasta"),
+    both("predict", "10⁷ bases", "bases-10000000.fasta"),
+    both("sample", "1,000 bases", "bases-5000.fasta", n=1000),
+    both("sample", "10⁷ bases", "bases-5000.fasta", n=10**7),
+    both("portfolio", "2 assets, 250 days", "market-250.csv", input="relatives", assets="1,2"),
+    both("portfolio", "5 assets, 50,000 days", "market-50000.csv", input="relatives"),
+    both("sparc simulate", "L = 128, M = 64, 100 frames", **SMALL, rate=1.3, frames=100),
+    both("sparc simulate", "L = 10,240, M = 512, 10 frames", **LARGE, rate=1.3, frames=10),
+    both("sparc sweep", "2 points", **SMALL, rate="1.2,1.3", frames=100, out="out/a.csv"),
+    both("sparc sweep", "50 points", **SMALL, rate=RATES, frames=200, out="out/a.csv"),
+    both("sparc plot", "2 points", "sweep-2.csv", out="out/a.png"),
+    both("sparc plot", "50 points", "sweep-50.csv", out="out/a.png"),
+    both("sparc merge", "2 points", "sweep-2.csv", out="out/a.csv"),
+    both("sparc merge", "52 points", "sweep-2.csv", "sweep-50.csv", out="out/a.csv"),
+    both("sparc threshold", "M = 64", section_size=64, snr=15),
+    both("sparc threshold", "L = 10,240, iterative", **LARGE, allocation="iterative"),
+    both("sparc evolve", "flat", **SMALL, rate=1.3),
+    both("sparc evolve", "320 coupled blocks", **LARGE, **COUPLED, coupling_length=320),
+    both("sparc bounds", "L = 128", **SMALL, rate=1.3),
+    both("sparc bounds", "L = 10,240", **LARGE, rate=1.3),
+    Case("sparc code, awgn", "a frame, L = 128, M = 64", ROUND_TRIP, setup=link(128, 64)),
+    Case("sparc code, awgn", "a frame, L = 10,240, M = 512", ROUND_TRIP, setup=link(10240, 512)),
+    Case("assert_order", "Stirling's formula", f"symmdl.testing.assert_order({STIRLING}, 1)"),
+    Case(
+        "assert_identity",
+        "Γ(a + 1) = a·Γ(a)",
+        "symmdl.testing.assert_identity('gamma(a + 1)', 'a*gamma(a)', {'a': '(0, oo)'})",
+    ),
+]
+
+
+def run(command):
+    """Return a process's seconds, its peak in MB and what it printed."""
+    shutil.rmtree("out", ignore_errors=True)
+    with open("printed.txt", "w+") as output, open("errors.txt", "w+") as errors:
+        start = time.perf_counter()
+        process = subprocess.Popen(command, stdout=output, stderr=errors)
+        _, status, usage = os.wait4(process.pid, 0)
+        seconds, process.returncode = time.perf_counter() - start, status
+        if status:
+            sys.exit(f"{command} failed:\n{Path('errors.txt').read_text()[-2000:]}")
+        output.seek(0)
+        peak = usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+        return seconds, peak, output.read(100)
+
+
+def measured(case):
+    script = [sys.executable, "-c", TIMER.format(setup=case.setup, call=case.call)]
+    alone = [sys.executable, "-c", f"import symmdl\n{case.setup}\n{case.call}"]
+    command = [sys.executable, "-m", "symmdl", *case.words] if case.words else alone
+    shutil.rmtree("caches", ignore_errors=True)
+    Path("modules.txt").unlink(missing_ok=True)
+    cold, peak, _ = run(command)
+    warm = run(command)[0]
+    if warm < LONG_SECONDS:
+        warm = min(warm, run(command)[0], run(command)[0])
+    call = case.call and shown([float(run(script)[2]) for _ in range(2)][-1])
+    return shown(cold), shown(warm), call, f"{peak:.0f}"
+
+
+def shown(seconds):
+    return f"{seconds:.1f}" if seconds >= 1 else f"{seconds:.2g}"
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as folder:
+        os.chdir(folder)
+        os.environ |= {"NUMBA_CACHE_DIR": f"{folder}/caches", "MPLCONFIGDIR": f"{folder}/caches"}
+        subprocess.run([sys.executable, HERE / "inputs.py"], check=True)
+        print("| Command or function | Input | Cold, s | Warm, s | Call, s | Memory, MB |")
+        print("|---|---|--:|--:|--:|--:|")
+        for case in CASES:
+            if not sys.argv[1:] or any(word in case.name for word in sys.argv[1:]):
+                cells = (f"`{case.name}`", case.input, *measured(case))
+                print(f"| {' | '.join(cells)} |", flush=True)
