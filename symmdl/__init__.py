@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Any
 from symmdl.core.errors import InputError, Undecided
 
 if TYPE_CHECKING:
+    from symmdl import sparc as sparc
+    from symmdl import testing as testing
     from symmdl.api.claim import claim
     from symmdl.api.code import code
     from symmdl.api.complexity import complexity
@@ -19,11 +21,19 @@ if TYPE_CHECKING:
     from symmdl.api.sample import sample
     from symmdl.api.select import select
     from symmdl.api.verify import list_claims, verify
+    from symmdl.calculus.digits import Number
+    from symmdl.claims.model import Verdict
+    from symmdl.report.result import Result
+    from symmdl.symbolic.family import Family
 
 __version__ = "0.1.0"
 __all__ = [
+    "Family",
     "InputError",
+    "Number",
+    "Result",
     "Undecided",
+    "Verdict",
     "catalogue",
     "claim",
     "code",
@@ -42,19 +52,28 @@ __all__ = [
     "verify",
 ]
 
-# A function lives in the module of `symmdl.api` that has its name, unless it is listed here.
+# A name lives in the module of `symmdl.api` that has its name, unless it is listed here.
 _HOMES = {
-    "catalogue": "families",
-    "family": "families",
-    "derive_catalogue": "derive",
-    "list_claims": "verify",
+    "Family": "symbolic.family",
+    "Number": "calculus.digits",
+    "Result": "report.result",
+    "Verdict": "claims.model",
+    "catalogue": "api.families",
+    "derive_catalogue": "api.derive",
+    "family": "api.families",
+    "list_claims": "api.verify",
 }
+_MODULES = ("sparc", "testing")
 
 
 def __getattr__(name: str) -> Any:
     """Import on first use, so that `symmdl --help` does not wait for SymPy."""
-    if name in ("sparc", "testing"):
+    if name in _MODULES:
         return import_module(f"symmdl.{name}")
     if name not in __all__:
         raise AttributeError(f"module 'symmdl' has no attribute {name!r}")
-    return getattr(import_module(f"symmdl.api.{_HOMES.get(name, name)}"), name)
+    return getattr(import_module(f"symmdl.{_HOMES.get(name, f'api.{name}')}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, *_MODULES]

@@ -44,8 +44,8 @@ def _options(reading: Reading | None, choosing: Choosing | None) -> dict[str, An
     return asdict(reading or Reading()) | asdict(choosing or Choosing())
 
 
-def _finish(result: Any, output: Output) -> None:
-    if output.format == "csv":  # which has no place for sentences
+def _finish(result: Any, output: Output, bare: tuple[str, ...] = ("csv",)) -> None:
+    if output.format in bare:  # These formats have no place for sentences.
         print(result.preface, file=sys.stderr)
     output.emit(result)
 
@@ -142,6 +142,7 @@ def sample(
     n: Annotated[str, Parameter(name=("-n", "--n"))],
     depth: int = 10,
     seed: int = 0,
+    output: Output = PRINTED,
     choosing: Choosing | None = None,
     reading: Reading | None = None,
 ) -> None:
@@ -158,14 +159,8 @@ def sample(
     seed
         The same seed gives the same sequence.
     """
-    found = symmdl.select(file, depth, **_options(reading, choosing))
-    codes, names = found.sample(n, seed), found.alphabet
-    print(found.preface, file=sys.stderr)
-    separator = "\n" if any(len(name) > 1 for name in names) else ""
-    for start in range(0, len(codes), 1 << 20):
-        chunk = map(names.__getitem__, codes[start : start + (1 << 20)].tolist())
-        sys.stdout.write(separator.join(chunk) + separator)
-    sys.stdout.write("" if separator else "\n")
+    drawn = symmdl.sample(file, n, depth, seed=seed, **_options(reading, choosing))
+    _finish(drawn, output, bare=("text", "csv"))
 
 
 def portfolio(

@@ -4,11 +4,11 @@ import json
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from enum import Enum
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 from symmdl.calculus.digits import Number
 from symmdl.claims.figures import Figure
@@ -22,12 +22,20 @@ from symmdl.report.plain import to_csv, to_text
 
 _RENDERERS = {"text": to_text, "latex": to_latex, "markdown": to_markdown, "csv": to_csv}
 _DRAWING_SECONDS = 300
-_PICTURES = ("png", "pdf", "svg")
+
+
+@dataclass(frozen=True)
+class Picture:
+    png: bytes | str = field(repr=False)
+
+    def _repr_png_(self) -> bytes | str:
+        return self.png
 
 
 class Result(ABC):
     stem = "result"
     """The stem of the files that `save` writes."""
+    picture_kinds: ClassVar[tuple[str, ...]] = ("png", "pdf", "svg")
 
     @abstractmethod
     def data(self) -> Mapping[str, Any]:
@@ -48,7 +56,7 @@ class Result(ABC):
         """Return the result as "text", "json", "latex", "markdown" or "csv"."""
         if format == "json":
             return json.dumps(self.to_dict(), indent=2, ensure_ascii=False) + "\n"
-        if format not in _RENDERERS:
+        if format not in tuple(_RENDERERS):
             raise InputError(f"the format must be json or one of {', '.join(_RENDERERS)}")
         return _RENDERERS[format](
             _without_figures(self.summary() if format == "text" else self.document())
@@ -85,24 +93,29 @@ class Result(ABC):
 
     def save(self, folder: str | Path) -> list[Path]:
         """Write a standalone LaTeX document, a fragment per table, Markdown, JSON and figures."""
-        files = {Path(folder) / name: content for name, content in self.files().items()}
+        folder = _path(folder)
+        files = {folder / name: content for name, content in self.files().items()}
         for path, content in files.items():
             write_atomically(path, content)
         return list(files)
 
-    def plot(self, path: str | Path) -> None:
-        """Write the result's first figure to a PNG, PDF or SVG file."""
+    def picture(self, kind: str) -> bytes | str:
+        """Return the result's first figure as the content of a "png", "pdf" or "svg" file."""
         from symmdl.report.plots import draw
 
         figure = next((b for b in self.document().blocks if isinstance(b, Figure)), None)
-        kind = Path(path).suffix.lower().lstrip(".")
-        if figure is None or kind not in _PICTURES:
-            raise InputError(
-                "there is nothing to plot"
-                if figure is None
-                else f"{path} must end in .png, .pdf or .svg"
-            )
-        write_atomically(Path(path), draw(figure, [kind])[0])
+        if figure is None:
+            raise InputError("there is nothing to plot")
+        return draw(figure, [kind])[0]
+
+    def plot(self, path: str | Path | None = None) -> "Picture | None":
+        """Write the picture to a file. Without a path, return it for a notebook to show."""
+        if path is None:
+            return Picture(self.picture("png"))
+        kind = _path(path).suffix.lower().lstrip(".")
+        if kind not in self.picture_kinds:
+            raise InputError(f"{path} must end in one of .{', .'.join(self.picture_kinds)}")
+        write_atomically(Path(path), self.picture(kind))
 
     def __str__(self) -> str:
         return self.render()
@@ -112,6 +125,12 @@ class Result(ABC):
 
     def _repr_markdown_(self) -> str:
         return to_markdown(_without_figures(self.summary()))
+
+
+def _path(value: object) -> Path:
+    if not isinstance(value, str | Path) or "\0" in str(value):
+        raise InputError(f"{value!r} is not a path")
+    return Path(value)
 
 
 def _without_figures(document: Document) -> Document:
