@@ -8,6 +8,7 @@ from cyclopts import App, Parameter
 
 import symmdl
 from symmdl.cli.shared import (
+    PRINTED,
     UNPLOTTED,
     File,
     Output,
