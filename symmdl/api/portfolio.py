@@ -8,15 +8,18 @@ from typing import Any
 
 import numpy as np
 
-from symmdl.api.arguments import checked_seconds, whole_number
+from symmdl.api.arguments import checked_seconds, checked_seed, one_of, whole_number
+from symmdl.api.select import flag
 from symmdl.coding.multinomial import log_complexity
 from symmdl.coding.portfolio import markov as markov_portfolios
 from symmdl.coding.portfolio import universal
 from symmdl.coding.portfolio.hindsight import best_rebalanced
 from symmdl.coding.portfolio.wealth import PRIORS, Track
-from symmdl.coding.values import Array, require_affordable
+from symmdl.coding.values import DEFAULT_SECONDS, Array, require_affordable
 from symmdl.core.errors import InputError, Undecided
-from symmdl.core.prices import read_market
+from symmdl.core.prices import KINDS, read_market
+from symmdl.core.symbols import is_many, token
+from symmdl.core.units import checked_unit
 from symmdl.report import portfolio as report
 from symmdl.report.document import Document
 from symmdl.report.measured import exp_data, nats_per
@@ -151,7 +154,7 @@ def portfolio(
     seed: int = 0,
     steps: bool = False,
     unit: str = "nats",
-    time_limit: float = 120,
+    time_limit: float = DEFAULT_SECONDS,
 ) -> Portfolio:
     """Return Cover's universal portfolio, or with `markov` the universal Markov portfolio.
 
@@ -163,34 +166,43 @@ def portfolio(
     >>> round(12 * run.to_dict()["wealth"], 10), (18 * run.weights[:, 0]).round(10).tolist()
     (13.0, [9.0, 10.0])
     """
-    alpha, time_limit = PRIORS[prior], checked_seconds(time_limit)
-    nats_per(unit)
-    if method not in METHODS:
-        raise InputError(f"the method must be one of {', '.join(METHODS)}, not {method!r}")
-    names = assets.split(",") if isinstance(assets, str) else () if assets is None else assets
-    market = read_market(data, input, [str(name).strip() for name in names], cash)
+    prior, method = one_of(prior, "the prior", PRIORS), one_of(method, "the method", METHODS)
+    alpha, seed, time_limit = PRIORS[prior], checked_seed(seed), checked_seconds(time_limit)
+    markov, steps, unit = flag(markov, "markov"), flag(steps, "steps"), checked_unit(unit)
+    if samples is not None:
+        samples = whole_number(samples, "the number of samples", 1024, MAX_SAMPLED_WEIGHTS)
+    kind = one_of(input, "the input", KINDS)
+    market = read_market(data, kind, _names(assets), flag(cash, "cash"))
     relatives, (days, size) = market.relatives, market.relatives.shape
 
-    if transition is not None:
-        strategy = "constant Markov"
-        track = markov_portfolios.constant(relatives, _transition(transition, size))
+    given = [] if transition is None else [_transition(transition, size)]
+    if given or markov:
+        require_affordable("the best Markov portfolio", 1e-6 * days * size**2, time_limit)
+
+    if given:
+        strategy, track = "constant Markov", markov_portfolios.constant(relatives, *given)
     else:
         strategy = "universal Markov" if markov else "universal"
         if samples is None:
             samples = min(_SAMPLES, max(2048, 2**22 // size**2)) if markov else _SAMPLES
-        count = whole_number(samples, "the number of samples", 1024, MAX_SAMPLED_WEIGHTS)
-        seed = whole_number(seed, "the seed", 0, 2**64)
-        track = _mixture(relatives, alpha, markov, method, count, seed, time_limit)
+        track = _mixture(relatives, alpha, markov, method, samples, seed, time_limit)
     best, rival = best_rebalanced(relatives), None
     if strategy != "universal":
-        require_affordable("the best Markov portfolio", 1e3 * days * size**2 / 1e9, time_limit)
-        found = markov_portfolios.best_found(relatives, best.weights)
+        found = markov_portfolios.best_found(relatives, best.weights, *given)
         rival = report.BestMarkov(*found, _markov_minimax(days, size))
     bound = None if rival else universal.worst_regret(days, size, alpha)
     minimax = float(log_complexity(days, size))
     used_prior = prior if transition is None else None
     outcome = report.Outcome(market, strategy, used_prior, track, best, bound, minimax, rival, unit)
     return Portfolio(outcome, steps)
+
+
+def _names(assets: Any) -> list[str]:
+    if isinstance(assets, str):
+        assets = assets.split(",")
+    elif not is_many(assets):
+        assets = () if assets is None else [assets]
+    return [(name if isinstance(name, str) else token(name)).strip() for name in assets]
 
 
 def _mixture(

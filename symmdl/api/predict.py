@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from symmdl.api.arguments import checked_seconds, whole_number
+from symmdl.api.arguments import checked_seconds, one_of, whole_number
+from symmdl.api.select import flag, tree_choice
 from symmdl.claims.figures import Curve, Figure, Panel
 from symmdl.coding.selection import prediction
 from symmdl.coding.selection.criteria import Prior
@@ -20,6 +21,7 @@ from symmdl.coding.values import DEFAULT_SECONDS, Array
 from symmdl.core.errors import InputError
 from symmdl.core.sequences import read_sequences
 from symmdl.core.symbols import Sequences
+from symmdl.core.units import checked_unit
 from symmdl.report.document import Block, Document, Paragraph, Table, Text
 from symmdl.report.measured import (
     counted,
@@ -31,6 +33,7 @@ from symmdl.report.measured import (
 )
 from symmdl.report.plain import to_csv
 from symmdl.report.result import Result
+from symmdl.report.selection import csv_cells
 from symmdl.report.tree_drawing import printable
 
 MODELS = ("mixture", "tree", "jeffreys")
@@ -149,9 +152,7 @@ class Prediction(Result):
         """CSV is the table of every step."""
         if format != "csv":
             return super().render(format)
-        # Only the header and the symbols need escaping, so the rows are joined directly.
-        symbols = Table("", [""], [[printable(name)] for name in self.sequences.alphabet])
-        names = to_csv(Document("", [symbols])).split("\n")[1:]
+        names = csv_cells(self.sequences.alphabet)
         parts = [to_csv(Document("", [self._steps(np.arange(0), True)]))]
         for steps in np.array_split(np.arange(self.scored), 1 + self.scored * len(names) // 2**18):
             rows = zip(*self._columns(steps, names, True), strict=True)
@@ -203,7 +204,11 @@ def predict(
     beta: float | None = None,
     unit: str = "nats",
     time_limit: float = DEFAULT_SECONDS,
-    **reading: Any,
+    alphabet: object = None,
+    input: str = "auto",
+    column: str | int | None = None,
+    lines: str = "auto",
+    gaps: Sequence[str] = (),
 ) -> Prediction:
     """Return the probability that each symbol gets from those before it, and the log loss.
 
@@ -216,15 +221,17 @@ def predict(
     [28.0, 19.0, 19.0]
     """
     is_given = tree is not None or order is not None
-    model = model or ("jeffreys" if exact else "tree" if is_given else "mixture")
-    if model not in MODELS:
-        raise InputError(f"the model must be one of {', '.join(MODELS)}, not {model!r}")
+    exact, steps, unit = flag(exact, "exact"), flag(steps, "steps"), checked_unit(unit)
+    (criterion, beta), limit = tree_choice(criterion, beta), checked_seconds(time_limit)
+    implied = "jeffreys" if exact else "tree" if is_given else "mixture"
+    model = implied if model is None else one_of(model, "the model", MODELS)
     if (is_given and model == "mixture") or (tree is not None and order is not None):
         raise InputError("give either a tree or an order, and neither for the mixture")
     if exact and model != "jeffreys":
         raise InputError("--exact goes with --model jeffreys; the other models are always exact")
-    nats_per(unit)
-    sequences = read_sequences(data, **reading)
+    sequences = read_sequences(
+        data, alphabet=alphabet, input=input, column=column, lines=lines, gaps=gaps
+    )
     size, shape = len(sequences.alphabet), None
     if tree is not None:
         shape = ContextTree.parse(tree, sequences.alphabet)
@@ -254,7 +261,6 @@ def predict(
             forecaster = partial(prediction.by_tree, sequences, depth, shape)
             description = f"The Krichevsky–Trofimov estimator on {description}.{origin}"
         else:
-            limit = checked_seconds(time_limit)
             forecaster = partial(
                 prediction.by_jeffreys, sequences, depth, shape, exact=exact, limit=limit
             )
@@ -268,5 +274,5 @@ def predict(
 
 def _first(sequences: Sequences, depth: int, count: int) -> Sequences:
     """Cut the data after `count` scored symbols."""
-    lengths = np.maximum(sequences.ends - sequences.starts - depth, 0)
+    lengths = sequences.scored_by_run(depth)
     return replace(sequences, ends=sequences.ends - np.clip(lengths.cumsum() - count, 0, lengths))

@@ -9,7 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from symmdl.api.arguments import whole_number
+from symmdl.api.arguments import checked_seed, one_of, real_number, whole_number
+from symmdl.coding import sources
 from symmdl.coding.selection.criteria import CRITERIA, Prior
 from symmdl.coding.selection.fitted import FittedTree
 from symmdl.coding.selection.occurrences import MAX_DEPTH, sort_contexts
@@ -19,6 +20,7 @@ from symmdl.coding.values import Array, Estimate
 from symmdl.core.errors import InputError, Undecided
 from symmdl.core.files import write_atomically
 from symmdl.core.sequences import read_sequences
+from symmdl.core.units import checked_unit
 from symmdl.report import selection as report
 from symmdl.report import tree_drawing
 from symmdl.report.document import Document
@@ -26,10 +28,9 @@ from symmdl.report.measured import exp_data, nats_per, sequences_data, sequences
 from symmdl.report.result import Result
 
 MAX_TOP = 1000
-MAX_SAMPLE = 10**9
+MAX_SAMPLE = 10**8
 
 _QUICK_S1_DIMENSION = 8
-_MAX_S1_DIMENSION = 1000
 _MAX_LISTED = 300_000
 
 
@@ -75,7 +76,7 @@ class Selection(Result):
     def s1(self) -> Estimate | str:
         """The best tree's (S1) code length in nats, or why there is none."""
         dimension = self.tree.dimension
-        if self.tree.leaf_count > 1 and dimension > _MAX_S1_DIMENSION:
+        if self.tree.leaf_count > 1 and dimension > sources.MAX_DIMENSION:
             return f"the tree has {dimension:,} parameters, too many to integrate over"
         if self.tree.leaf_count > 1 and dimension > _QUICK_S1_DIMENSION and not self.insists_on_s1:
             return f"the tree has {dimension} parameters; --s1 tries to sample the integral"
@@ -86,8 +87,7 @@ class Selection(Result):
 
     def sample(self, n: object, seed: int = 0) -> Array:
         """Return `n` symbols drawn from the best tree, as indices into `alphabet`."""
-        size = whole_number(n, "the sample size", 1, MAX_SAMPLE)
-        return self.tree.sample(size, np.random.default_rng(whole_number(seed, "seed", 0, 2**64)))
+        return self.tree.sample(sample_size(n), np.random.default_rng(checked_seed(seed)))
 
     @property
     def preface(self) -> str:
@@ -144,51 +144,25 @@ class Selection(Result):
         }
 
     def document(self) -> Document:
-        return report.describe(self.trees, self.s1, self.best_orders, self.unit, is_full=True)
+        return self._described(is_full=True)
 
     def summary(self) -> Document:
-        return report.describe(self.trees, self.s1, self.best_orders, self.unit, is_full=False)
+        return self._described(is_full=False)
 
-    @cached_property
-    def _outline(self) -> list[tree_drawing.Row]:
-        return tree_drawing.outline(self.tree)
-
-    def _with_drawing(self, text: str, format: str) -> str:
-        """Put the drawing, which the document model cannot hold, in place of its marker."""
-        drawing = tree_drawing.as_text(self._outline)
-        forms = {
-            "text": drawing,
-            "markdown": "".join(f"    {line}\n" for line in drawing.splitlines()),
-            "latex": tree_drawing.as_latex(self._outline),
-        }
-        return text.replace(f"\n{report.DRAWING}\n", f"\n{forms[format]}", 1)
-
-    def render(self, format: str = "text") -> str:
-        text = super().render(format)
-        return text if format in ("json", "csv") else self._with_drawing(text, format)
-
-    def _repr_markdown_(self) -> str:
-        return self._with_drawing(super()._repr_markdown_(), "markdown")
+    def _described(self, is_full: bool) -> Document:
+        return report.describe(self.trees, self.s1, self.best_orders, self.unit, is_full)
 
     def files(self) -> dict[str, str | bytes]:
-        files = super().files()
-        for name, format in ((f"{self.stem}.tex", "latex"), (f"{self.stem}.md", "markdown")):
-            files[name] = self._with_drawing(str(files[name]), format)
-        files["tree.tex"] = tree_drawing.as_latex(self._outline)
-        return files | {
-            f"tree.{kind}": tree_drawing.as_picture(self._outline, kind) for kind in ("png", "pdf")
-        }
+        rows = tree_drawing.outline(self.tree)
+        drawings = {f"tree.{k}": tree_drawing.as_file(rows, k) for k in ("tex", "png", "pdf")}
+        return super().files() | drawings
 
     def plot(self, path: str | Path) -> None:
         """Draw the best tree in a PNG, PDF, SVG or LaTeX file."""
-        kind = Path(path).suffix.lower().lstrip(".")
+        kind = Path(str(path)).suffix.lower().lstrip(".")
         if kind not in ("png", "pdf", "svg", "tex"):
             raise InputError(f"{path} must end in .png, .pdf, .svg or .tex")
-        rows = self._outline
-        content = (
-            tree_drawing.as_latex(rows) if kind == "tex" else tree_drawing.as_picture(rows, kind)
-        )
-        write_atomically(Path(path), content)
+        write_atomically(Path(path), tree_drawing.as_file(tree_drawing.outline(self.tree), kind))
 
 
 def select(
@@ -217,10 +191,27 @@ def select(
     """
     depth = whole_number(depth, "the depth", 0, MAX_DEPTH)
     top = whole_number(top, "the number of trees", 1, MAX_TOP)
-    nats_per(unit)
+    unit, s1 = checked_unit(unit), flag(s1, "s1")
+    criterion, beta = tree_choice(criterion, beta)
     sequences = read_sequences(
         data, alphabet=alphabet, input=input, column=column, lines=lines, gaps=gaps
     )
     prior = Prior.of(len(sequences.alphabet), beta)
     weighting = weigh(sort_contexts(sequences, depth), prior, criterion)
     return Selection(weighting, next(best_trees(weighting, 1)), top, unit, s1)
+
+
+def tree_choice(criterion: object, beta: object) -> tuple[str, float | None]:
+    """Return the options that choose a tree, checked."""
+    chance = None if beta is None else real_number(beta, "beta", 0.5, 1)
+    if chance == 1:
+        raise InputError("beta must be below 1")
+    return one_of(criterion, "the criterion", CRITERIA), chance
+
+
+def sample_size(n: object) -> int:
+    return whole_number(n, "the sample size", 1, MAX_SAMPLE)
+
+
+def flag(value: object, name: str) -> bool:
+    return one_of(value, name, ("true", "false")) == "true"

@@ -42,9 +42,12 @@ class Sequences:
     def size(self) -> int:
         return int((self.ends - self.starts).sum())
 
+    def scored_by_run(self, depth: int) -> NDArray[np.int64]:
+        """Return how many symbols of each run follow at least `depth` others."""
+        return np.maximum(self.ends - self.starts - depth, 0)
+
     def scored(self, depth: int) -> int:
-        """Return how many symbols follow at least `depth` others in their run."""
-        return int(np.maximum(self.ends - self.starts - depth, 0).sum())
+        return int(self.scored_by_run(depth).sum())
 
 
 @dataclass(frozen=True)

@@ -12,10 +12,8 @@ from symmdl.coding.selection.weighting import Weighting
 from symmdl.coding.values import Estimate
 from symmdl.report.document import Block, Document, Heading, Paragraph, Table, Text
 from symmdl.report.measured import counted, nats_per, sequences_preface, shown, shown_exp
-from symmdl.report.tree_drawing import law_text, printable
-
-DRAWING = "DRAWING"
-"""A paragraph that stands for the drawing of the tree."""
+from symmdl.report.plain import to_csv
+from symmdl.report.tree_drawing import drawing, law_text, printable
 
 _NAMES = {"bayes": "Bayes", "bic": "BIC", "nml": "NML"}
 _MAX_COLUMNS = 10
@@ -66,7 +64,7 @@ def describe(
             "Contexts are written most recent symbol first. n counts a context's visits, and P is "
             "the posterior mean of the next symbol's law, in the order of the alphabet."
         ),
-        Paragraph(DRAWING),
+        drawing(tree),
         *([_leaves(tree)] if is_full else []),
     ]
     if len(trees) > 1:
@@ -84,6 +82,12 @@ def describe(
         blocks += [Heading("Top trees"), Table("top-trees", header, rows)]
     blocks += [Heading("Markov orders"), *_orders(weighting, best_orders, unit, is_full)]
     return Document(f"Context trees to depth {data.depth}", blocks)
+
+
+def csv_cells(alphabet: Sequence[str]) -> list[str]:
+    """Return the symbols escaped for CSV, so that millions of rows can be joined directly."""
+    symbols = Table("", ["symbol"], [[printable(name)] for name in alphabet])
+    return to_csv(Document("", [symbols])).split("\n")[1:-1]
 
 
 def _leaves(tree: FittedTree) -> Table:
@@ -112,7 +116,11 @@ def _changes(best: FittedTree, other: FittedTree) -> str:
 def _orders(weighting: Weighting, best: Mapping[str, int], unit: str, is_full: bool) -> list[Block]:
     scale, orders = nats_per(unit), weighting.orders
     near = max(_SHOWN_ORDERS, max(best.values()) + 2)
-    listed = orders if is_full else [o for o in orders if o.order <= 10 or o.order in best.values()]
+    listed = (
+        orders
+        if is_full
+        else [o for o in orders if o.order <= _SHOWN_ORDERS or o.order in best.values()]
+    )
     rows = [
         (
             str(o.order),

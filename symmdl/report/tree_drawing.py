@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from symmdl.coding.selection.fitted import FittedTree
+from symmdl.report.document import Drawing
 from symmdl.report.measured import counted
 from symmdl.report.tex_text import escape
 
@@ -79,7 +80,17 @@ def outline(tree: FittedTree) -> list[Row]:
     return rows
 
 
-def as_text(rows: Sequence[Row]) -> str:
+def drawing(tree: FittedTree) -> Drawing:
+    rows = outline(tree)
+    return Drawing(_as_text(rows), _as_latex(rows))
+
+
+def as_file(rows: Sequence[Row], kind: str) -> str | bytes:
+    """Return the content of a "tex", "png", "pdf" or "svg" file."""
+    return _as_latex(rows) if kind == "tex" else _as_picture(rows, kind)
+
+
+def _as_text(rows: Sequence[Row]) -> str:
     last_child = {row.parent: index for index, row in enumerate(rows)}
     indents, heads = {}, []
     for index, row in enumerate(rows):
@@ -110,7 +121,7 @@ def _width(texts: Sequence[tuple[float, float, str]]) -> float:
     return max(x + 0.42 * len(text) for x, _, text in texts) + 0.5
 
 
-def as_latex(rows: Sequence[Row]) -> str:
+def _as_latex(rows: Sequence[Row]) -> str:
     """Return a `picture`, which needs no package."""
     lines, texts = _layout(rows)
     commands = [
@@ -127,8 +138,7 @@ def as_latex(rows: Sequence[Row]) -> str:
     )
 
 
-def as_picture(rows: Sequence[Row], kind: str) -> bytes:
-    """Return a PNG, PDF or SVG file."""
+def _as_picture(rows: Sequence[Row], kind: str) -> bytes:
     import matplotlib
     from matplotlib.figure import Figure as Canvas
 

@@ -244,7 +244,7 @@ def test_a_tree_that_is_not_fsm_is_recovered_with_its_own_s1():
 
 def test_sampling_gives_unseen_symbols_their_half_count():
     drawn = symmdl.sample("aab", 50_000, depth=0, alphabet="abc")
-    shares = [np.mean(drawn == name) for name in "abc"]
+    shares = [np.mean(drawn.symbols == name) for name in "abc"]
     assert shares == pytest.approx([5 / 9, 3 / 9, 1 / 9], abs=0.01)
 
 

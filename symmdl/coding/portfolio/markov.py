@@ -80,8 +80,11 @@ def _mixture(relatives: Array, transitions: Array, logs: Array) -> Track:
     return wealth.started(first, wealth.compound(relatives, logs, transitions.min(), step))
 
 
-def best_found(relatives: Array, rebalanced: Array) -> tuple[Array, float]:
-    """Return a locally best transition matrix and its log wealth. A better one may exist."""
+def best_found(relatives: Array, rebalanced: Array, *rivals: Array) -> tuple[Array, float]:
+    """Return a locally best transition matrix and its log wealth. A better one may exist.
+
+    It is at least as good as the `rebalanced` weights and the matrices in `rivals`.
+    """
     from scipy.optimize import minimize
 
     (days, size), scaled = relatives.shape, relatives / relatives.max(axis=1, keepdims=True)
@@ -107,7 +110,7 @@ def best_found(relatives: Array, rebalanced: Array) -> tuple[Array, float]:
     starts = (same + 1e-3, np.ones((size, size)), np.eye(size) + 0.01, 1.01 - np.eye(size))
     options = {"maxiter": 150, "ftol": 1e-14}
     search = partial(minimize, loss, jac=True, method="L-BFGS-B", options=options)
-    found = [same, *(rows(search(np.sqrt(start).ravel()).x)[0] for start in starts)]
+    found = [same, *rivals, *(rows(search(np.sqrt(start).ravel()).x)[0] for start in starts)]
     scored = [(matrix, float(constant(relatives, matrix).log_wealth[-1])) for matrix in found]
     return max(scored, key=lambda pair: pair[1])
 

@@ -8,7 +8,6 @@ import numpy as np
 
 from symmdl.coding.multinomial import log_complexity
 from symmdl.coding.values import Array
-from symmdl.core.errors import InputError
 
 CRITERIA = ("bayes", "bic", "nml")
 TABULATED = 1024
@@ -27,10 +26,9 @@ class Prior:
 
     @classmethod
     def of(cls, alphabet_size: int, beta: float | None = None) -> "Prior":
+        """β is at least ½ and below 1. A smaller one would favour splitting unseen contexts."""
         if beta is None:
             return cls((1 - alphabet_size) * math.log(2))
-        if not 0.5 <= beta < 1:
-            raise InputError(f"beta must be at least 1/2 and below 1, not {beta}")
         return cls(math.log1p(-beta))
 
     @property
@@ -51,8 +49,6 @@ class Charges:
 
     @classmethod
     def of(cls, criterion: str, prior: Prior, alphabet_size: int, scored: int) -> "Charges":
-        if criterion not in CRITERIA:
-            raise InputError(f"the criterion must be bayes, bic or nml, not {criterion!r}")
         if criterion == "bic":
             penalty = bic_penalty(alphabet_size, scored)
             return cls(0.0, -penalty, -penalty)

@@ -9,6 +9,7 @@ import numpy as np
 from symmdl.coding.multinomial import log_complexity
 from symmdl.coding.selection.criteria import bic_penalty, log_rising
 from symmdl.coding.selection.weighting import Weighting
+from symmdl.coding.sources import asymptotic_complexity
 from symmdl.coding.trees import Context, ContextTree
 from symmdl.coding.values import Array, Estimate
 from symmdl.core.compiled import Kernel
@@ -107,12 +108,14 @@ class FittedTree:
         return self._walk[1]
 
     def spell(self, context: Context) -> str:
-        """Write a context, most recent symbol first. Longer names are joined by dots."""
+        """Write a context, most recent symbol first. Words are joined by a mark they lack."""
         return self._separator.join(map(self.alphabet.__getitem__, context))
 
     @cached_property
     def _separator(self) -> str:
-        return "." if any(len(name) > 1 for name in self.alphabet) else ""
+        if all(len(name) == 1 for name in self.alphabet):
+            return ""
+        return next((mark for mark in ".|/" if mark not in "".join(self.alphabet)), ".")
 
     @cached_property
     def shape(self) -> ContextTree:
@@ -195,8 +198,6 @@ class FittedTree:
 
     def s1_code_length(self) -> Estimate:
         """Return -ln ML + (S1) with the tree's own Jeffreys integral, or raise `Undecided`."""
-        from symmdl.coding.sources import asymptotic_complexity
-
         value, error = asymptotic_complexity(self.shape, self.weighting.occurrences.scored)
         return Estimate(value - self.log_likelihood, error + self.weighting.error)
 

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from symmdl.coding import sources
 from symmdl.coding.selection.criteria import Prior
 from symmdl.coding.selection.occurrences import scored_symbols, sort_contexts
 from symmdl.coding.trees import ContextTree
@@ -52,7 +53,7 @@ class _Sheet:
         codes = np.zeros(self.end + 1, sequences.codes.dtype)
         codes[:-1] = sequences.codes[: self.end]
         self.sequences = replace(sequences, codes=codes, ends=ends)
-        lengths = np.maximum(ends - sequences.starts - depth, 0)
+        lengths = self.sequences.scored_by_run(depth)
         self.positions = np.arange(lengths.sum()) + np.repeat(ends - lengths.cumsum(), lengths)
         self.with_laws, self.first_law = with_laws, 0 if with_laws else self.end
         self.assigned = np.full(len(codes), 1 / size)
@@ -101,9 +102,7 @@ def by_jeffreys(
     sequences: Sequences, depth: int, tree: ContextTree, with_laws: bool, exact: bool, limit: float
 ) -> Forecasts:
     """Predict with the tree's own Jeffreys prior: by quadrature, or by its O(1/n²) formula."""
-    from symmdl.coding import sources
-
-    sheet, states = _Sheet(sequences, depth, with_laws), len(tree.closure.contexts)
+    sheet, states = _Sheet(sequences, depth, with_laws), tree.state_count
     if states > sources.MAX_STATES or (exact and tree.dimension > MAX_EXACT_DIMENSION):
         raise InputError(
             f"the Jeffreys predictor takes up to {sources.MAX_STATES} states, and its exact form "

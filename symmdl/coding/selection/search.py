@@ -14,6 +14,9 @@ from symmdl.coding.selection.weighting import Weighting
 from symmdl.coding.trees import Context
 from symmdl.coding.values import Array
 from symmdl.core.compiled import Kernel
+from symmdl.core.errors import Undecided
+
+MAX_NODES = 50_000_000
 
 # Gains below this are rounding noise on a tie, and a tie goes to the leaf.
 _TIE = 1e-11
@@ -64,6 +67,8 @@ def _grow(weighting: Weighting, reversals: Collection[Context]) -> FittedTree:
         nodes += len(low)
         levels.append(((nodes + offsets) * splits, np.full(len(low), depth), low, high, gains))
         places = {c: offsets[place] + c[depth] for c, place in places.items() if len(c) > depth}
+        if nodes + size * np.count_nonzero(splits) > MAX_NODES:
+            raise Undecided(f"a tree has over {MAX_NODES:,} nodes; lower --depth or raise --beta")
         bounds = np.empty((np.count_nonzero(splits), size + 1), np.int64)
         bounds[:, 0], bounds[:, -1] = low[splits], high[splits]
         _divide.sized(bounds.size)(data.sequences.codes, data.positions, depth + 1, bounds)
