@@ -42,12 +42,11 @@ def attempt(seconds: float, task: Callable[[], Value]) -> Value | None:
 
 
 def of_model(model: Model, bits: int) -> JeffreysIntegral:
-    estimate = ModelSource(model).log_jeffreys_integral()
-    rough = of_estimate(estimate)
+    rough = of_estimate(ModelSource(model).log_jeffreys_integral())
     volume = attempt(SYMBOLIC_SECONDS, lambda: tidy(fisher_information(model).det()))
     if volume is None:
         return rough
-    if model.dimension == 1 and (bits > 100 or estimate.error > 1e-9):
+    if model.dimension == 1 and bits > 100:
         finer = attempt(NUMERIC_SECONDS, partial(_integrated, volume, model.region, bits))
         rough = JeffreysIntegral(_restored(finer, bits), None, "quadrature") if finer else rough
     return _closed(volume, model.region, rough, bits)

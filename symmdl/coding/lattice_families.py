@@ -1,7 +1,9 @@
 """Shtarkov's sum for a discrete exponential family whose statistics lie on a lattice."""
 
 import math
+from collections.abc import Iterator
 from fractions import Fraction
+from itertools import islice
 
 import numpy as np
 import sympy as sp
@@ -42,7 +44,7 @@ def log_shtarkov_sum(
     frequencies = min(n * lattice.max() + 1, 40) ** family.dimension * (
         1 if restriction else 1 + n / 200
     )
-    each = frequencies * (6e-8 + 1e-9 * len(lattice)) + 1e-7 * len(lattice)
+    each = frequencies * (6e-8 + 1e-9 * len(lattice)) + 3e-7 * len(lattice)
     require_affordable(f"the exact sum at n = {n}", sides.prod() * each, time_limit)
     parts, size = [], int(sides.prod())
     for start in range(0, size, _POINTS_AT_ONCE):
@@ -54,7 +56,11 @@ def log_shtarkov_sum(
         if restriction:
             kept &= _is_inside(restriction, theta / steps)
         if kept.any():
-            parts.append(_probabilities(lattice, laws[kept], sums[kept], n).sum())
+            periods, waves = _frequencies(lattice, laws[kept], n)
+            # Wide laws at a short length need many more frequencies than were foreseen.
+            each = len(waves) * (6e-8 + 2e-10 * len(lattice))
+            require_affordable(f"the exact sum at n = {n}", (size - start) * each, time_limit)
+            parts.append(_probabilities(lattice, laws[kept], sums[kept], n, periods, waves).sum())
     if not math.fsum(parts) > 1e-12:
         raise InputError(f"no sample of size {n} has its MLE in that set")
     return Estimate(math.log(math.fsum(parts)), 1e-11 + 2e-15 * n)
@@ -66,44 +72,49 @@ def _outcomes(family: Family, border: Array | None) -> tuple[Array, Array]:
     program = Program([sp.log(family.carrier), *family.statistics], [r.symbol for r in support])
     reach = 16
     while True:
-        points, cut = _points(support, reach := 2 * reach, {})
-        if len(points) > _MAX_OUTCOMES or (cut and border is None):
+        points = list(islice(_points(support, reach := 2 * reach, {}), _MAX_OUTCOMES + 1))
+        far = np.array([is_far for _, is_far in points])
+        if len(points) > _MAX_OUTCOMES or (far.any() and border is None):
             raise Undecided(
-                "the exact sum needs a finite support, or a compact set with light tails"
+                "the exact sum needs a finite support, or a compact set with light tails, "
+                f"and at most {_MAX_OUTCOMES:,} outcomes that matter"
             )
         with precision(80):
             table = np.array(
-                [list(map(float, program([_ball(x) for x in point]))) for point in points]
+                [list(map(float, program([_ball(x) for x in point]))) for point, _ in points]
             )
-        table = table[np.isfinite(table).all(axis=1)]
-        if border is None or not cut:
-            return table[:, 1:], table[:, 0]
-        logs = table[:, 0] + border @ table[:, 1:].T
+        possible = np.isfinite(table).all(axis=1)
+        carrier, values = table[possible, 0], table[possible, 1:]
+        if border is None or not far.any():
+            return values, carrier
+        logs = carrier + border @ values.T
         needed = (logs > logs.max(axis=1, keepdims=True) - _NEGLIGIBLE).any(axis=0)
-        if needed.sum() < 0.6 * len(table):
-            return table[needed, 1:], table[needed, 0]
+        if not (needed & far[possible]).any():
+            # The laws between those of the grid need the outcomes between theirs.
+            low, high = values[needed].min(axis=0), values[needed].max(axis=0)
+            kept = ((low <= values) & (values <= high)).all(axis=1)
+            return values[kept], carrier[kept]
 
 
 def _ball(value: Expr) -> Ball:
     return ball(value) if value.is_Rational else evaluate([value], 80)[0]
 
 
-def _points(support: Region, reach: int, fixed: dict[Expr, Expr]) -> tuple[list[list[Expr]], bool]:
-    """List the support, going `reach` steps into each infinite end, and say if one was cut."""
+def _points(
+    support: Region, reach: int, fixed: dict[Expr, Expr]
+) -> Iterator[tuple[list[Expr], bool]]:
+    """Go `reach` steps into each infinite end. Yield the points, and mark the farthest ones."""
     if not support:
-        return [list(fixed.values())], False
-    r, points = support[0], []
+        yield list(fixed.values()), False
+        return
+    r = support[0]
     low, high = r.low.xreplace(fixed), r.high.xreplace(fixed)
-    cut = not (low.is_finite and high.is_finite)
-    low = low if low.is_finite else min(0, high) - reach
-    high = high if high.is_finite else max(0, low) + reach
-    for value in r.listed or map(sp.Integer, range(low, high + 1)):
-        more, deeper = _points(support[1:], reach, fixed | {r.symbol: value})
-        points += more
-        cut = cut or deeper
-        if len(points) > _MAX_OUTCOMES:
-            break
-    return points, cut
+    first = low if low.is_finite else min(0, high) - reach
+    last = high if high.is_finite else max(0, low) + reach
+    near = first + (first != low) * (reach // 3), last - (last != high) * (reach // 3)
+    for value in r.listed or map(sp.Integer, range(first, last + 1)):
+        for point, far in _points(support[1:], reach, fixed | {r.symbol: value}):
+            yield point, far or not near[0] <= value <= near[1]
 
 
 def _lattice(values: Array) -> tuple[Array, Array]:
@@ -163,8 +174,8 @@ def _is_inside(restriction: Restriction, theta: Array) -> Array:
     return (abs(miss) < 1e-11 * (1 + abs(theta))).all(axis=1)
 
 
-def _probabilities(lattice: Array, laws: Array, sums: Array, n: int) -> Array:
-    """Return P(S = sums) under each law, by a discrete Fourier inversion.
+def _frequencies(lattice: Array, laws: Array, n: int) -> tuple[Array, Array]:
+    """Return the periods and the frequencies that invert the law of S under each of `laws`.
 
     Bernstein's inequality sets a period at which aliasing is negligible. Frequencies are dropped
     where the overlap of the laws shows that every characteristic function is negligible.
@@ -175,7 +186,13 @@ def _probabilities(lattice: Array, laws: Array, sums: Array, n: int) -> Array:
     shared = np.zeros(periods)
     np.add.at(shared, tuple(lattice.T), laws.min(axis=0))
     bound = 1 - shared.sum() ** 2 + abs(np.fft.rfftn(shared)) ** 2
-    waves = np.argwhere(bound > math.exp(-2 * _NEGLIGIBLE / n) - 1e-15)
+    return periods, np.argwhere(bound > math.exp(-2 * _NEGLIGIBLE / n) - 1e-15)
+
+
+def _probabilities(
+    lattice: Array, laws: Array, sums: Array, n: int, periods: Array, waves: Array
+) -> Array:
+    """Return P(S = sums) under each law, by a discrete Fourier inversion."""
     doubled = 2.0 - (2 * waves[:, -1] % periods[-1] == 0)
     total = np.zeros(len(laws))
     for part in np.array_split(np.arange(len(waves)), 1 + len(waves) // 256):

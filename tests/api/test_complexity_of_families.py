@@ -18,8 +18,8 @@ def normal_formula(n):
     return math.log(math.sqrt(n / (2 * math.pi)) * variance * 3 * 2 * (1 - 1 / 3))
 
 
-def poisson_sum(n):
-    totals = np.arange(n, 4 * n + 1)
+def poisson_sum(n, low, high):
+    totals = np.arange(low * n, high * n + 1)
     return math.log(stats.poisson.pmf(totals, totals).sum())
 
 
@@ -30,7 +30,8 @@ def poisson_sum(n):
         ("bernoulli", "[0.2, 0.8]", 10**4, 3.9387110223320265),
         ("bernoulli", None, 100, 2.580971138228171),
         ("categorical3", None, 10, 2.685137408492165),
-        ("poisson", "[1, 4]", 25, poisson_sum(25)),
+        ("poisson", "[1, 4]", 25, poisson_sum(25, 1, 4)),
+        ("poisson", "lam=[200, 230]", 2, poisson_sum(2, 200, 230)),
         ("exponential", "[0.01, 100]", 2, gamma_ratio(2) + math.log(math.log(1e4))),
         ("exponential", "[1, 2]", 500, gamma_ratio(500) + math.log(math.log(2))),
         ("normal", {"mu": "[-1, 2]", "sigma": "[1, 3]"}, 20, normal_formula(20)),
@@ -47,6 +48,10 @@ def test_the_jeffreys_integral_is_closed_where_it_can_be():
     assert result.integral.form == 2 * sp.asin(sp.Rational(3, 5))
     assert float(result.asymptotic) == pytest.approx(0.4846696649713421, abs=1e-14)
     assert result.exact is None
+
+
+def test_a_support_that_is_cut_short_gives_no_value():
+    assert symmdl.complexity("family", "poisson", n=3, within=(1, 1e300)).exact is None
 
 
 def test_an_infinite_integral_is_reported():

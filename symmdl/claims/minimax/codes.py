@@ -85,7 +85,7 @@ def multinomial_expansion(thorough: bool, terms: int = 3) -> Finding:
             integral, remainders = jeffreys.of_multinomial(size, 256), []
             for n in _HUGE:
                 more = multinomial_series.terms(n, size, terms, 256)
-                series = sum([integral.asymptotic(n, size - 1, 256), *more])
+                series = sum(more) + (integral.asymptotic(n, size - 1, 256) or 0)
                 remainders.append(multinomial.log_complexity_ball(n, size, 140) - series)
             found.append(measure(_HUGE, remainders, [arb(n) ** -2 for n in _HUGE]))
         if not found[-1].holds:
