@@ -5,6 +5,10 @@ import io
 import re
 import shutil
 import textwrap
+from collections.abc import Sequence
+from itertools import zip_longest
+
+from rich.cells import cell_len
 
 from symmdl.calculus.digits import Number
 from symmdl.core.lazy import LazyModule
@@ -26,10 +30,11 @@ _formulas = LazyModule("symmdl.report.formulas")
 
 _NUMBER = re.compile(r"[+-]?[\d.]+(e[+-]?\d+)?")
 _MIN_WIDTH = 60
+_GAP = "  "
 
 
 def plain(text: Text) -> str:
-    return "".join(map(_span, spans(text)))
+    return text if type(text) is str else "".join(map(_span, spans(text)))
 
 
 def _span(span: object) -> str:
@@ -61,28 +66,39 @@ def to_text(document: Document) -> str:
 
 
 def _table(table: Table, width: int) -> str:
-    from rich import box
-    from rich.console import Console
-    from rich.table import Table as RichTable
-    from rich.text import Text as RichText
+    """Lay a table out by hand: rich's tables take half a millisecond a row."""
+    rows = [[" ".join(plain(cell).split()) for cell in row] for row in (table.header, *table.rows)]
+    widths = [max(map(_width, column)) for column in zip(*rows, strict=True)]
+    if (excess := sum(widths) + len(_GAP) * (len(widths) - 1) - width) > 0:
+        least = [_least_width(column) for column in zip(table.header, *table.rows, strict=True)]
+        while excess > 0 and (wide := [i for i, w in enumerate(widths) if w > least[i]]):
+            widths[max(wide, key=widths.__getitem__)] -= 1
+            excess -= 1
+    head, *body = (_row(row, widths) for row in rows)
+    rule = "─" * (sum(widths) + len(_GAP) * (len(widths) - 1))
+    return "\n".join([*[table.caption] * bool(table.caption), head, rule, *body])
 
-    grid = RichTable(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
-    needed = 0
-    for index, heading in enumerate(table.header):
-        cells = [heading, *(row[index] for row in table.rows)]
-        # A number or a name is never folded: the table grows past the terminal instead.
-        longest = max((len(word) for cell in cells for word in plain(cell).split()), default=1)
-        longest = max([min(longest, 60), *(len(str(c)) for c in cells if isinstance(c, Number))])
-        grid.add_column(RichText(plain(heading)), overflow="fold", min_width=longest)
-        needed += longest + 2
-    for row in table.rows:
-        grid.add_row(*(RichText(plain(cell)) for cell in row))
-    output = io.StringIO()
-    Console(
-        file=output, width=max(width, needed + 8), color_system=None, force_jupyter=False
-    ).print(grid, crop=False)
-    lines = [line.rstrip() for line in output.getvalue().splitlines()]
-    return "\n".join([table.caption, *lines] if table.caption else lines)
+
+def _least_width(column: Sequence[Text]) -> int:
+    """A number or a name is never folded: the table grows past the terminal instead."""
+    longest = max((len(word) for cell in column for word in plain(cell).split()), default=1)
+    return max([min(longest, _MIN_WIDTH), *(len(str(c)) for c in column if isinstance(c, Number))])
+
+
+def _row(cells: Sequence[str], widths: Sequence[int]) -> str:
+    folded = [
+        [cell] if _width(cell) <= width else textwrap.wrap(cell, width, break_on_hyphens=False)
+        for cell, width in zip(cells, widths, strict=True)
+    ]
+    lines = (
+        _GAP.join([part + " " * (w - _width(part)) for part, w in zip(parts, widths, strict=True)])
+        for parts in zip_longest(*folded, fillvalue="")
+    )
+    return "\n".join(map(str.rstrip, lines))
+
+
+def _width(text: str) -> int:
+    return len(text) if text.isascii() else cell_len(text)
 
 
 def to_csv(document: Document) -> str:

@@ -58,8 +58,9 @@ _TEXT_ACCENTS = dict(
     zip("\u0301\u0300\u0302\u0308\u0303\u0327\u030c\u030a", "'`^\"~cvr", strict=True)
 )
 _TOKEN = re.compile(
+    r"(?P<safe>[A-Za-z\d .,]+)(?![\u0300-\u036f])|"
     rf"(?P<scripts>[{_SCRIPTS['^'][0]}]+|[{_SCRIPTS['_'][0]}]+)|(?P<base>.)(?P<accent>[\u0300-\u036f])?",
-    re.DOTALL,
+    re.DOTALL | re.ASCII,
 )
 
 
@@ -69,6 +70,8 @@ def escape(text: str) -> str:
 
 
 def _token(match: re.Match[str]) -> str:
+    if safe := match["safe"]:
+        return safe
     if scripts := match["scripts"]:
         sign = "^" if scripts[0] in _SCRIPTS["^"][0] else "_"
         return f"${sign}{{{scripts.translate(str.maketrans(*_SCRIPTS[sign]))}}}$"

@@ -1,9 +1,6 @@
 import csv
 import io
 import json
-import os
-import shutil
-import subprocess
 from pathlib import Path
 
 import pytest
@@ -11,16 +8,6 @@ import pytest
 import symmdl
 
 HOSTILE = r"=a_b%c&d\input{x}#$~^<λ>[1]é漢"
-needs_tex = pytest.mark.skipif(
-    not shutil.which("pdflatex") and not os.environ.get("CI"), reason="TeX is not installed"
-)
-
-
-def compiled(path):
-    command = ["pdflatex", "-interaction=nonstopmode", "-halt-on-error", path.name]
-    run = subprocess.run(command, cwd=path.parent, capture_output=True, encoding="latin-1")
-    assert run.returncode == 0, run.stdout[-2000:]
-    return run.stdout
 
 
 @pytest.fixture(scope="module")
@@ -29,8 +16,7 @@ def verdicts():
     return symmdl.verify("poisson", "erratum-*", mine)
 
 
-@needs_tex
-def test_the_report_and_its_fragments_compile(verdicts, tmp_path):
+def test_the_report_and_its_fragments_compile(compiled, verdicts, tmp_path):
     paths = verdicts.save(tmp_path)
     assert {"report.md", "report.json", "remainders.png", "remainders.pdf"} <= {
         p.name for p in paths
@@ -47,8 +33,7 @@ def test_the_report_and_its_fragments_compile(verdicts, tmp_path):
     compiled(host)
 
 
-@needs_tex
-def test_awkward_names_compile_in_every_result(tmp_path):
+def test_awkward_names_compile_in_every_result(compiled, tmp_path):
     ranges = {"μ_0": "(-oo, oo)", "my_scale": "(0, oo)"}
     density = "exp(-(x - μ_0)^2/(2*my_scale))/sqrt(2*pi*my_scale)"
     family = symmdl.family(density, support="(-oo, oo)", parameters=ranges, name=HOSTILE)
@@ -62,8 +47,7 @@ def test_awkward_names_compile_in_every_result(tmp_path):
         compiled(tmp_path / f"{result.stem}.tex")
 
 
-@needs_tex
-def test_the_committed_derivations_compile(tmp_path):
+def test_the_committed_derivations_compile(compiled, tmp_path):
     texts = [
         path.read_text()
         for path in sorted((Path(__file__).parents[2] / "derivations").glob("*.tex"))
