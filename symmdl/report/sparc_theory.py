@@ -7,6 +7,7 @@ from typing import Any
 from symmdl.claims.figures import Curve, Figure, Panel
 from symmdl.report.document import Document, Paragraph, Table
 from symmdl.report.sparc import phrase
+from symmdl.sparc.theory.bounds import NAMES
 
 _DESIGN = ("sections", "section_size", "length", "rate", "snr", "allocation")
 _DESIGN += ("decay", "cutoff", "blocks", "design_rate", "coupling_width", "coupling_length")
@@ -56,15 +57,9 @@ def evolution(values: Mapping[str, Any]) -> Document:
     return Document("State evolution", [Paragraph(text), table, figure])
 
 
-def bounds(values: Mapping[str, Any]) -> Document:
-    names = {
-        "union_gaussian": ("Gaussian", "union"),
-        "gallager_gaussian": ("Gaussian", "Gallager"),
-        "joseph_barron": ("Gaussian", "Joseph–Barron"),
-        "union_bernoulli": ("Bernoulli", "union"),
-        "gallager_bernoulli": ("Bernoulli", "Gallager"),
-    }
-    rows = [(*cells, _rounded_up(values[f"log10_{name}"])) for name, cells in names.items()]
+def bounds(values: Mapping[str, Any], logs: Mapping[tuple[str, str], float]) -> Document:
+    """`logs` has log₁₀ of each bound, by dictionary and name."""
+    rows = [(kind.title(), NAMES[name], _rounded_up(x)) for (kind, name), x in logs.items()]
     caption = (
         f"The chance that least squares gets {values['mistakes']} or more sections wrong, "
         f"at {phrase(values, _DESIGN)}."

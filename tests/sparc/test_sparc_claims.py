@@ -3,8 +3,9 @@
 import pytest
 
 from symmdl.claims.model import Claim, Request, Verdict
-from symmdl.claims.sparc import decoders, forms, least_squares
+from symmdl.claims.sparc import capacity, decoders, forms, least_squares, models
 from symmdl.claims.topics.sparc import jobs
+from symmdl.sparc.experiment import Experiment
 from symmdl.sparc.theory import bounds, section
 from symmdl.sparc.theory import forms as closed
 
@@ -15,11 +16,24 @@ CHECKS = [check for job in jobs(Request()) for check in job.checks]
 def test_the_claim_holds(check):
     claim = Claim.of(check.statement, check.run())
     assert claim.verdict == check.statement.expected, claim.evidence
+    assert claim.figures or "false-alarm" not in claim.evidence
 
 
 def test_the_rates_on_the_wrong_side_of_capacity_are_refuted():
     assert least_squares.stalls(Request(), "gaussian", 4 / 3).verdict == Verdict.REFUTED
     assert least_squares.falls(Request(), "gaussian", 8 / 3).verdict == Verdict.REFUTED
+    assert capacity.successive(Request(), 2.5).verdict != Verdict.SUPPORTED
+
+
+def test_a_bound_that_vanishes_above_capacity_is_refuted(monkeypatch):
+    right = bounds._sign_exponent
+    monkeypatch.setattr(bounds, "_sign_exponent", lambda *given: right(*given) + 1e-3)
+    assert capacity.bernoulli(Request()).verdict == Verdict.REFUTED
+
+
+def test_a_decoder_that_is_not_optimal_does_not_select_models(monkeypatch):
+    monkeypatch.setattr(models, "Experiment", lambda design, kind, _: Experiment(design, kind))
+    assert models.selection(Request()).verdict == Verdict.REFUTED
 
 
 def test_a_bound_that_is_too_low_is_refuted(monkeypatch):

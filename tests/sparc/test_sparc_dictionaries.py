@@ -82,6 +82,14 @@ def test_the_hadamard_matrix_is_as_documented():
     assert matrix @ matrix.T == pytest.approx(np.eye(200) * 1024 / 200, abs=1e-5)
 
 
+def test_no_row_of_the_hadamard_matrix_sees_the_mean_of_every_column():
+    # Without signs on its columns, the constant row of H takes the whole of a flat estimate.
+    matrix = code(sections=256, section_size=4, length=366, snr=15).matrix()
+    sums = matrix.sum(axis=1) * (366 / 1024) ** 0.5
+    assert np.abs(sums).max() < 5
+    assert np.median(np.abs(sums)) == pytest.approx(stats.norm.ppf(0.75), abs=0.15)
+
+
 def test_the_fast_normals_are_box_muller_and_normal():
     values = normals(np.random.default_rng(5), (200_000,)).astype(float)
     words = np.random.default_rng(5).bit_generator.random_raw(100_000).view(np.uint32)

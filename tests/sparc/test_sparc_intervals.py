@@ -11,9 +11,15 @@ def sample(errors, size):
     return Sample(len(errors), size, len(errors) * size, int(errors.sum()), int(errors @ errors))
 
 
-def test_independent_trials_get_the_exact_interval():
-    expected = stats.binomtest(7, 90).proportion_ci(0.99)
-    assert Sample(90, 1, 90, 7, 7).interval(0.01) == pytest.approx(tuple(expected))
+@pytest.mark.parametrize("miss", [0.5, 0.01, 1e-9])
+@pytest.mark.parametrize(
+    ("errors", "trials"), [(7, 90), (0, 1), (1, 1), (0, 90), (89, 90), (3, 10**6), (10**5, 10**6)]
+)
+def test_independent_trials_get_the_exact_interval(errors, trials, miss):
+    low = stats.beta.ppf(miss / 2, errors, trials - errors + 1) if errors else 0
+    high = stats.beta.isf(miss / 2, errors + 1, trials - errors) if errors < trials else 1
+    found = Sample(trials, 1, trials, errors, errors).interval(miss)
+    assert found == pytest.approx((low, high), rel=1e-9, abs=0)
 
 
 def test_rare_bursts_are_covered_even_when_none_is_seen():

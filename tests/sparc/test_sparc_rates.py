@@ -93,6 +93,13 @@ def test_counts_depend_on_the_seed_and_not_on_the_workers(dictionary):
     assert one.frame_errors <= one.section_errors <= one.bit_errors <= 4 * one.section_errors
 
 
+@pytest.mark.parametrize("size", [2, 16])
+def test_a_wrong_section_is_as_likely_to_be_any_other(size):
+    found = simulate(sections=64, section_size=size, rate=2, snr=1, frames=100, workers=1)
+    flipped = size / 2 * math.log2(size) / (size - 1)
+    assert found.bit_errors / found.section_errors == pytest.approx(flipped, rel=0.03)
+
+
 def test_the_three_ways_to_give_the_noise_agree():
     options = {"sections": 16, "section_size": 16, "length": 128, "frames": 10}
     found = [

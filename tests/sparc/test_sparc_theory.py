@@ -6,10 +6,12 @@ import numpy as np
 import pytest
 from scipy import integrate, special, stats
 
+from symmdl import Undecided
 from symmdl.sparc import bounds, evolve, threshold
 from symmdl.sparc.design import Design
 from symmdl.sparc.theory import bounds as least_squares
 from symmdl.sparc.theory import limits, section
+from symmdl.sparc.theory.special import log_choose, log_normal_cdf
 
 
 @pytest.mark.parametrize(
@@ -26,6 +28,8 @@ def test_one_section(size, nu, mmse, error_rate):
     assert section.mmse(size, nu) == pytest.approx(mmse, rel=1e-9)
     assert section.mmse_curve(size, np.array([nu, 0.5]))[0] == pytest.approx(mmse, rel=1e-8)
     assert section.error_rate(size, nu) == pytest.approx(error_rate, rel=1e-9)
+    curve = section.error_rate_curve(size, np.array([nu, 0.5, 60]))
+    assert curve[[0, 2]] == pytest.approx([error_rate, 0], rel=1e-9, abs=0)
 
 
 @pytest.mark.parametrize("nu", [1e-5, 0.01, 0.4, 9.0, 12.0])
@@ -109,6 +113,51 @@ def test_bounds():
     assert [10**x for x in found] == pytest.approx([0.0026641, 0.002699, 0.41004], rel=1e-4)
     long = least_squares.log_joseph_barron_bound(100, 8192, 1300 / 1.4, 15, mistakes=10)
     assert math.exp(long) == pytest.approx(1.6786e-27, rel=1e-3, abs=0)
+
+
+@pytest.mark.parametrize(
+    ("sections", "length", "snr"), [(1, 9, 3.0), (3, 60, 15.0), (2, 40, 400.0)]
+)
+def test_gallagers_bound_for_signs_against_quadrature(sections, length, snr):
+    def term(wrong):
+        rivals, y = wrong * math.log(15), np.linspace(-45, 45, 9001)
+        tilt = min(
+            np.linspace(0, 1, 201),
+            key=lambda r: (
+                r * rivals - length * r / 2 * math.log1p(wrong * snr / sections / (1 + r))
+            ),
+        )
+        k = np.arange(wrong + 1)
+        likelihoods = stats.norm.pdf(y[:, None], (2 * k - wrong) * math.sqrt(snr / sections))
+        inner = likelihoods ** (1 / (1 + tilt)) @ stats.binom.pmf(k, wrong, 0.5)
+        integral = integrate.simpson(inner ** (1 + tilt), x=y)
+        return math.comb(sections, wrong) * math.exp(tilt * rivals) * integral**length
+
+    expected = math.log(sum(map(term, range(1, sections + 1))))
+    found = least_squares.log_gallager_bound(sections, 16, length, snr, "bernoulli")
+    assert found == pytest.approx(expected, abs=1e-8)
+
+
+def test_gallagers_bound_for_one_gaussian_section_below_the_critical_rate():
+    found = least_squares.log_gallager_bound(1, 16, 50, 6.0, "gaussian")
+    assert math.exp(found) == pytest.approx(15 * (1 + 6 / 2) ** -25, rel=1e-12, abs=0)
+
+
+def test_the_special_functions_against_scipy():
+    x = np.array([-1e4, -37.1, -36.9, -3, 0, 3, 30])
+    assert log_normal_cdf(x) == pytest.approx(special.log_ndtr(x), rel=1e-12, abs=0)
+    assert log_choose(50, np.arange(51)) == pytest.approx(np.log(special.comb(50, range(51))))
+
+
+def test_a_design_threshold_at_the_least_snr_and_where_there_is_none():
+    found = threshold(sections=8, section_size=16, snr=1e-4)
+    rates = [
+        evolve(sections=8, section_size=16, snr=1e-4, length=n).section_error_rate
+        for n in (found.design_length, found.design_length - 1)
+    ]
+    assert rates[0] <= 0.1 < rates[1]
+    with pytest.raises(Undecided, match="at every length"):
+        threshold(sections=2, section_size=16, snr=15, powers=[1e12, 1e-12])
 
 
 def test_the_union_bound_of_a_long_code_against_students_law():

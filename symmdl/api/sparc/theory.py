@@ -142,17 +142,16 @@ def bounds(*, mistakes: int = 1, frame_error_rate: float = 1e-3, **options: obje
     error_rate = real_number(frame_error_rate, "frame-error-rate", 1e-30, 0.5)
     size = design.sections, design.section_size, design.length, design.snr
     logs = {
-        "union_gaussian": least_squares.log_union_bound(*size, "gaussian", mistakes),
-        "union_bernoulli": least_squares.log_union_bound(*size, "bernoulli", mistakes),
-        "gallager_gaussian": least_squares.log_gallager_bound(*size, "gaussian", mistakes),
-        "gallager_bernoulli": least_squares.log_gallager_bound(*size, "bernoulli", mistakes),
-        "joseph_barron": least_squares.log_joseph_barron_bound(*size, mistakes),
+        (kind, name): math.ceil(1e6 * value / math.log(10)) / 1e6
+        for kind in ("gaussian", "bernoulli")
+        for name, value in least_squares.log_bounds(*size, kind, mistakes).items()
     }
-    values |= {f"log10_{n}": math.ceil(1e6 * x / math.log(10)) / 1e6 for n, x in logs.items()}
+    for (kind, name), value in logs.items():
+        values[f"log10_{name}" if name == "joseph_barron" else f"log10_{name}_{kind}"] = value
     values |= {
         "mistakes": mistakes,
         "capacity": limits.capacity_bits(design.snr),
         "frame_error_rate": error_rate,
         "normal_rate": limits.normal_rate_bits(design.snr, design.length, error_rate),
     }
-    return Prediction(values, report.bounds(values))
+    return Prediction(values, report.bounds(values, logs))

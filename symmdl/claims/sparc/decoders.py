@@ -1,5 +1,6 @@
 """AMP against the threshold decoder, against state evolution, and with better designs."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import pairwise
@@ -59,13 +60,14 @@ def beats_threshold(request: Request, decoders: tuple[str, str] = ("amp", "thres
         )
         curves.append(curve(decoder, rates, ordered, "section"))
     setting = f"L = 100, M = 512, snr = 15, exponential powers, {dictionary}"
+    span = [each.design.rate_bits for each, _ in runs]
+    curves.append(Curve("target", [min(span), max(span)], [TARGET, TARGET], guide=True))
     panel = Panel(setting, "rate (bits)", "section error rate", curves, log_y=True)
-    figures = [Figure("sparc-waterfall", "AMP and the threshold decoder.", [panel])]
     first, second = (group[0].intervals["section"] for group in groups)
     return judged(
         [below(first, (TARGET, TARGET)), below((TARGET, TARGET), second)],
         f"{setting}: section error rates, with erasures, of {' and '.join(parts)}",
-        *figures * request.thorough,
+        Figure("sparc-waterfall", "AMP and the threshold decoder.", [panel]),
     )
 
 
@@ -127,8 +129,28 @@ def towards_capacity(request: Request, allocation: str) -> Finding:
         f"{limits.capacity_bits(flat.snr):g}: section error rates {quoted(before, 'section')} flat "
         f"and {quoted(after, 'section')} {allocation}, where state evolution gives "
         f"{predicted[0]:.2g} and {predicted[1]:.2g}",
+        _designs_compared(before, after),
         *([wave(better, request.seed, frames // 8)] if allocation == "coupled" else []),
     )
+
+
+def _designs_compared(flat: Point, better: Point) -> Figure:
+    """Return each design's measured errors, on its predicted waterfall."""
+    curves, rates, predicted = [], [], []
+    for point in (flat, better):
+        design = point.experiment.design
+        lengths = (design.length / np.linspace(0.85, 1.25, 21)).round().astype(int).tolist()
+        others = [replace(design, length=length) for length in lengths]
+        errors = [evolution.evolve(other, 100).section_error_rate for other in others]
+        low, high = point.intervals["section"]
+        measured = [design.rate_bits], [point.rate("section")], ([low], [high])
+        curves.append(Curve(design.allocation, *measured))
+        predicted += [*errors, math.nan]
+        rates += [*(other.rate_bits for other in others), math.nan]
+    curves.append(Curve("state evolution", rates, predicted, guide=True))
+    title = f"{_setting(flat.experiment.design)}, flat and {better.experiment.design.allocation}"
+    panel = Panel(title, "rate (bits)", "section error rate", curves)
+    return Figure("sparc-designs", "AMP with flat powers and with better designs.", [panel])
 
 
 def wave(design: Design, seed: int, frames: int) -> Figure:

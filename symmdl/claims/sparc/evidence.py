@@ -2,7 +2,9 @@
 
 import math
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from functools import lru_cache
+from itertools import pairwise
 from typing import Any
 
 from symmdl.claims.figures import Curve, Figure
@@ -14,12 +16,14 @@ from symmdl.sparc.runs.point import Point, measure
 
 FALSE_ALARM = 1e-3
 """The most that the chance can be that any of one claim's intervals misses."""
+SNR = 15.0
+"""Capacity is then 2 bits."""
 
 Interval = tuple[float, float]
 _measure = lru_cache(maxsize=16)(measure)
 
 
-def at_rate(sections: int, size: int, rate: float, snr: float = 15.0, **more: Any) -> Design:
+def at_rate(sections: int, size: int, rate: float, snr: float = SNR, **more: Any) -> Design:
     return Design(sections, size, round(sections * math.log2(size) / rate), snr, **more)
 
 
@@ -34,12 +38,16 @@ def below(first: Interval, second: Interval) -> bool | None:
     return True if first[1] < second[0] else False if second[1] < first[0] else None
 
 
+def falling(points: Sequence[Point], kind: str) -> list[bool | None]:
+    return [below(b.intervals[kind], a.intervals[kind]) for a, b in pairwise(points)]
+
+
 def judged(tests: Iterable[bool | None], evidence: str, *figures: Figure) -> Finding:
     tests = list(tests)
     holds = False if False in tests else None if None in tests else True
     remedy = "; too few frames to decide, and --thorough runs the most" * (holds is None)
     found = finding(holds, f"{evidence}; false-alarm rate {FALSE_ALARM:g}{remedy}")
-    return Finding(found.verdict, found.evidence, figures=figures)
+    return replace(found, figures=figures)
 
 
 def quoted(point: Point, kind: str) -> str:

@@ -1,6 +1,7 @@
 """The closed forms, and the simulator's own numbers against them."""
 
 import math
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
@@ -30,37 +31,43 @@ def derived(request: Request, name: str) -> Finding:
         route = f"given that a section decodes when ν² > 2 ln M, the limit on the rate {route}"
     points = [{snr: sp.Integer(value), forms.PLACE: sp.Rational(1, 3)} for value in _SNRS]
     result = identity([(found(), stated)], Samples.at(points))
-    return Finding(result.verdict, f"{route} is {found()}; {result.evidence}")
+    return replace(result, evidence=f"{route} is {found()}; {result.evidence}")
 
 
 def _bits(form: Expr, snr: float) -> float:
     return float(form.subs(forms.SNR, snr)) / math.log(2)
 
 
-def _successive_limit(snr: float, allocation: str) -> float:
+def _successive_limit(design: Design) -> float:
     """Return the rate in bits up to which each section in turn has ν² > 2 ln M."""
-    powers = Design(_SECTIONS, 2, 1, snr, allocation).powers
-    interference = 1 + np.cumsum(powers[::-1])[::-1]
-    return float((_SECTIONS * powers / interference).min()) / math.log(4)
+    interference = 1 + np.cumsum(design.powers[::-1])[::-1]
+    return float((design.sections * design.powers / interference).min()) / math.log(4)
+
+
+def _pairs(snr: float) -> list[tuple[float, float]]:
+    """Return the simulator's rates, each with the value that it should have."""
+    capacity = _bits(forms.capacity(), snr)
+    flat, planned = Design(_SECTIONS, 2, 1, snr), 0.9 * capacity
+    exponential = replace(flat, allocation="exponential")
+    iterative = Design(1000, 2, 1, snr, "iterative", blocks=1000, design_rate=planned)
+    return [
+        (limits.capacity_bits(snr), capacity),
+        (_successive_limit(exponential), _bits(forms.exponential_condition(), snr)),
+        (_successive_limit(flat), _bits(forms.flat_threshold(), snr)),
+        (_successive_limit(iterative), planned),
+    ]
 
 
 def match(request: Request) -> Finding:
-    error = max(
-        abs(found / _bits(form, snr) - 1)
-        for snr in _SNRS
-        for found, form in (
-            (limits.capacity_bits(snr), forms.capacity()),
-            (_successive_limit(snr, "exponential"), forms.exponential_condition()),
-            (_successive_limit(snr, "flat"), forms.flat_threshold()),
-        )
-    )
+    error = max(abs(found / form - 1) for snr in _SNRS for found, form in _pairs(snr))
     exponents = (6, 9, 16, 32)
     rates = [evolution.amp_threshold(2**k, 15) or math.nan for k in exponents]
     limit = _bits(forms.flat_threshold(), 15)
     listed = ", ".join(f"{rate:.3f} at M = 2^{k}" for rate, k in zip(rates, exponents, strict=True))
     return finding(
         error < _RELATIVE_ERROR and all(a > b for a, b in pairwise([*rates, limit])),
-        f"capacity and the limits of flat and exponential powers at L = {_SECTIONS} differ from "
-        f"the forms by a relative {error:.1e} at snr = {_SNRS}; at snr = 15 the flat threshold is "
-        f"{listed}, against {limit:.3f} in the limit",
+        f"capacity, the limits of flat and exponential powers at L = {_SECTIONS}, and that of "
+        f"iterative powers planned for 0.9 C differ from the forms by a relative {error:.1e} at "
+        f"snr = {_SNRS}; at snr = 15 the flat threshold is {listed}, against {limit:.3f} in the "
+        "limit",
     )

@@ -6,9 +6,10 @@ Reaching capacity is a statement about a limit, which short codes can only suppo
 import math
 from itertools import pairwise
 
-from symmdl.claims.figures import Figure, Panel
+from symmdl.claims.figures import Curve, Figure, Panel
 from symmdl.claims.model import Finding, Request
-from symmdl.claims.sparc.evidence import at_rate, below, curve, judged, quoted, sample
+from symmdl.claims.sparc.evidence import at_rate, below, curve, falling, judged, quoted, sample
+from symmdl.sparc.design import Design
 from symmdl.sparc.experiment import Experiment
 from symmdl.sparc.runs.point import Point
 from symmdl.sparc.theory import bounds
@@ -16,6 +17,8 @@ from symmdl.sparc.theory import bounds
 SIZE = 16
 MARGIN = 0.05
 """An error rate that drops by less than this does not count as falling."""
+# From this snr on, the union bound is too near the true error rate for a sample to separate them.
+_UNION_IS_TIGHT = 10
 
 
 def _lengthening(
@@ -30,19 +33,19 @@ def _lengthening(
         f"{quoted(p, 'frame')} at n = {n}" for p, n in zip(points, lengths, strict=True)
     )
     setting = f"R = {rate:.3g} bits, capacity 2, M = {SIZE}"
-    curves = [curve("", lengths, points, "frame")]
-    panel = Panel(f"{dictionary}, {setting}", "length n", "frame error rate", curves, log_y=True)
+    curves = [curve(dictionary, lengths, points, "frame")]
+    panel = Panel(setting, "length n", "frame error rate", curves, log_y=True)
     figure = Figure("sparc-least-squares", "Least squares below and above capacity.", [panel])
     return points, f"{setting}: frame error rates {rates}", figure
 
 
 def falls(request: Request, dictionary: str, rate: float = 4 / 3) -> Finding:
-    frames = {2: 4000, 6: 2000}
+    # Short Bernoulli codewords often collide, so their errors fall further.
+    frames = {2: 4000, 6: 2000} if dictionary == "gaussian" else {2: 1024, 6: 768}
     if request.thorough:
         frames = {2: 10**5, 4: 10**5, 6: 50_000, 8: 20_000}
     points, evidence, figure = _lengthening(request, dictionary, rate, frames)
-    steps = pairwise(point.intervals["frame"] for point in points)
-    return judged([below(longer, shorter) for shorter, longer in steps], evidence, figure)
+    return judged(falling(points, "frame"), evidence, figure)
 
 
 def stalls(request: Request, dictionary: str, rate: float = 8 / 3) -> Finding:
@@ -55,23 +58,30 @@ def stalls(request: Request, dictionary: str, rate: float = 8 / 3) -> Finding:
 
 
 def bounded(request: Request, dictionary: str) -> Finding:
-    """Each bound is tried where it is below 1, and a sample of this size can fall clear of it."""
-    union = [("union", at_rate(4, SIZE, 1, snr=7.0), 40_000 if request.thorough else 2000)]
-    if request.thorough:
-        union += [("union", at_rate(sections, SIZE, 4 / 3), 50_000) for sections in (4, 6)]
-    cases = union + [("Joseph–Barron", at_rate(4, SIZE, 1), 1000)] * (dictionary == "gaussian")
-    points = sample(request, [(Experiment(d, dictionary, "least-squares"), n) for _, d, n in cases])
+    """A bound is tried where it is below 1, and a sample of this size can fall clear of it."""
+    frames = {7: 50_000, 9: 200_000, 15: 50_000} if request.thorough else {7: 2048, 15: 2048}
+    designs = [Design(4, SIZE, 16, float(snr)) for snr in frames]
+    experiments = [Experiment(design, dictionary, "least-squares") for design in designs]
+    points = sample(request, list(zip(experiments, frames.values(), strict=True)))
     tests, parts = [], []
-    for (name, design, _), point in zip(cases, points, strict=True):
-        size = design.sections, SIZE, design.length, design.snr
-        bound = math.exp(
-            bounds.log_union_bound(*size, dictionary)
-            if name == "union"
-            else bounds.log_joseph_barron_bound(*size)
-        )
-        tests.append(below(point.intervals["frame"], (bound, bound)))
-        parts.append(
-            f"{quoted(point, 'frame')} against the {name} bound {bound:.3g} at "
-            f"L = {design.sections}, n = {design.length}, snr = {design.snr:g}"
-        )
-    return judged(tests, f"M = {SIZE}: frame error rate {'; '.join(parts)}")
+    for snr, point in zip(frames, points, strict=True):
+        tried = {
+            name: bound
+            for name, bound in _bounds(snr, dictionary).items()
+            if bound < 1 and (name != "union" or snr < _UNION_IS_TIGHT)
+        }
+        tests += [below(point.intervals["frame"], (b, b)) for b in tried.values()] or [None]
+        listed = " and ".join(f"the {name} bound {bound:.3g}" for name, bound in tried.items())
+        parts.append(f"{quoted(point, 'frame')} against {listed or 'no bound'} at snr = {snr}")
+    setting, grid = f"L = 4, M = {SIZE}, n = 16", (7, 9, 11, 13, 15)
+    guides = [_bounds(snr, dictionary) for snr in grid]
+    curves = [curve("least squares", [p.experiment.design.snr], [p], "frame") for p in points]
+    curves += [Curve(name, grid, [each[name] for each in guides], guide=True) for name in guides[0]]
+    panel = Panel(f"{dictionary}, {setting}", "snr", "frame error rate", curves, log_y=True)
+    figure = Figure("sparc-bounds", "Least squares against its upper bounds.", [panel])
+    return judged(tests, f"{setting}: frame error rate {'; '.join(parts)}", figure)
+
+
+def _bounds(snr: float, dictionary: str) -> dict[str, float]:
+    logs = bounds.log_bounds(4, SIZE, 16, snr, dictionary)
+    return {bounds.NAMES[name]: math.exp(value) for name, value in logs.items()}

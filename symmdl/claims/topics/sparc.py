@@ -4,9 +4,9 @@ from functools import partial
 from importlib import import_module
 
 from symmdl.claims.model import Check, Finding, Job, Request, Statement, Verdict
+from symmdl.claims.papers import RESEARCH_REPORT, cited, ours
 
-REPORT = "Research report, section on sparse superposition codes"
-THEORY = "Theory of sparse superposition codes"
+REPORT, OURS = cited(RESEARCH_REPORT, "section 4(3)"), ours(RESEARCH_REPORT, "section 4(3)")
 _IID = ("gaussian", "bernoulli")
 
 
@@ -20,64 +20,94 @@ def jobs(request: Request) -> list[Job]:
     if request.families:
         return []
 
-    def check(id: str, source: str, text: str, where: str, exact: bool = False) -> Check:
+    def check(id: str, source: str, where: str, text: str, exact: bool = False) -> Check:
         expected = Verdict.PROVED if exact else Verdict.SUPPORTED
         statement = Statement(f"sparc-{id}", source, text, expected=expected)
         return Check(statement, partial(_run, where, request, *id.split("/")[1:]))
 
-    least_squares = {
-        "falls": "Below capacity, least squares makes fewer frame errors as the code lengthens",
-        "bounded": "The frame errors of least squares respect the upper bounds",
-        "stalls": "Above capacity, the frame errors of least squares do not fall with length",
-    }
-    simulated = [
-        *(
-            check(f"least-squares-{name}/{kind}", REPORT, text, f"least_squares.{name}")
-            for name, text in least_squares.items()
-            for kind in _IID
-        ),
-        check(
-            "amp-beats-threshold",
-            REPORT,
-            "AMP decodes at higher rates than the adaptive successive decoder",
-            "decoders.beats_threshold",
-        ),
-        *(
-            check(
-                f"state-evolution/{kind}",
-                THEORY,
-                "AMP's residual variance follows state evolution",
-                "decoders.follows_evolution",
-            )
-            for kind in ("gaussian", "hadamard")
-        ),
-        *(
-            check(
-                f"towards-capacity/{kind}",
-                THEORY,
-                "Power allocation and spatial coupling move AMP's threshold towards capacity",
-                "decoders.towards_capacity",
-            )
-            for kind in ("iterative", "coupled")
-        ),
-    ]
+    def each(id: str, kinds: tuple[str, ...], where: str, text: str) -> list[Check]:
+        return [check(f"{id}/{kind}", OURS, where, text) for kind in kinds]
+
     forms = {
         "capacity": "The capacity of the Gaussian channel is ln(1 + P)/2",
         "exponential": "For large M, exponential powers decode at every rate below capacity",
         "flat": "For large M, flat powers decode at rates below P/(2(1 + P)) nats",
     }
-    derived = [
+    computed = [
         *(
-            check(f"form/{name}", THEORY, text, "forms.derived", exact=True)
+            check(f"form/{name}", OURS, "forms.derived", text, exact=True)
             for name, text in forms.items()
         ),
         check(
             "forms-match",
-            THEORY,
-            "The simulator's allocations and thresholds agree with the closed forms",
+            OURS,
             "forms.match",
+            "The simulator's allocations and thresholds agree with the closed forms",
+        ),
+        check(
+            "bernoulli-capacity",
+            REPORT,
+            "capacity.bernoulli",
+            "With a Bernoulli dictionary and optimal decoding, the code reaches capacity",
+        ),
+        check(
+            "amp-capacity",
+            OURS,
+            "capacity.predicted",
+            "With exponential powers, AMP's predicted errors fall with M only below capacity",
+        ),
+    ]
+    simulated = [
+        check(
+            "superposition",
+            REPORT,
+            "models.superposition",
+            "A codeword is the dictionary times a sparse vector, as in compressed sensing",
+        ),
+        check("model-selection", REPORT, "models.selection", "Decoding is model selection"),
+        check(
+            "efficient-decoder",
+            REPORT,
+            "capacity.successive",
+            "At a fixed rate below capacity, an efficient decoder errs less as the code grows",
+        ),
+        *each(
+            "least-squares-falls",
+            _IID,
+            "least_squares.falls",
+            "Below capacity, least squares makes fewer frame errors as the code lengthens",
+        ),
+        *each(
+            "least-squares-bounded",
+            _IID,
+            "least_squares.bounded",
+            "The frame errors of least squares respect the upper bounds",
+        ),
+        *each(
+            "least-squares-stalls",
+            _IID,
+            "least_squares.stalls",
+            "Above capacity, the frame errors of least squares do not fall with length",
+        ),
+        check(
+            "amp-beats-threshold",
+            REPORT,
+            "decoders.beats_threshold",
+            "AMP decodes at higher rates than the adaptive successive decoder",
+        ),
+        *each(
+            "state-evolution",
+            ("gaussian", "hadamard"),
+            "decoders.follows_evolution",
+            "AMP's residual variance follows state evolution",
+        ),
+        *each(
+            "towards-capacity",
+            ("iterative", "coupled"),
+            "decoders.towards_capacity",
+            "Power allocation and spatial coupling move AMP's threshold towards capacity",
         ),
     ]
     # Quick checks share a process, and so compile the kernels once.
-    runs = [Job([each], 60) for each in simulated] if request.thorough else [Job(simulated, 7)]
-    return [Job(derived), *runs]
+    runs = [Job([one], 60) for one in simulated] if request.thorough else [Job(simulated, 6)]
+    return [Job(computed), *runs]

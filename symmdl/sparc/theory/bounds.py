@@ -4,13 +4,27 @@ import math
 
 import numpy as np
 
-from symmdl.sparc.theory.special import log_choose
+from symmdl.sparc.theory.special import gauss_legendre, log_choose
 
 GALLAGER_SNR = 1e4
 """Above this snr, Gallager's bound for ±1 entries takes its value here, which is still a bound."""
-_ANGLES = 160
+NAMES = {"union": "union", "gallager": "Gallager", "joseph_barron": "Joseph–Barron"}
 _TILTS = 201
 _OUTPUT_STEP = 1 / 8
+
+
+def log_bounds(
+    sections: int, size: int, length: float, snr: float, dictionary: str, mistakes: int = 1
+) -> dict[str, float]:
+    """Return ln of each bound that holds for the gaussian or the bernoulli dictionary."""
+    code = sections, size, length, snr
+    logs = {
+        "union": log_union_bound(*code, dictionary, mistakes),
+        "gallager": log_gallager_bound(*code, dictionary, mistakes),
+    }
+    if dictionary == "gaussian":
+        logs["joseph_barron"] = log_joseph_barron_bound(*code, mistakes)
+    return logs
 
 
 def log_union_bound(
@@ -23,7 +37,7 @@ def log_union_bound(
     δ is one coordinate of the difference of two codewords that differ in l sections. The integral
     is the exact chance, over dictionaries and noise, that the wrong one is nearer, ties halved.
     """
-    nodes, weights = np.polynomial.legendre.leggauss(_ANGLES)
+    nodes, weights = gauss_legendre()
     # The substitution θ = π/2 (1 − t³) crowds the nodes where a long code's integrand peaks.
     t = (nodes + 1) / 2
     slope, weights = snr / sections / (2 * np.cos(np.pi / 2 * t**3) ** 2), 0.75 * t * t * weights

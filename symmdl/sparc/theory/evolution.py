@@ -10,11 +10,11 @@ import numpy as np
 from symmdl.core.errors import Undecided
 from symmdl.sparc.design import MAX_LENGTH, Design, OutOfPower
 from symmdl.sparc.theory import section
+from symmdl.sparc.theory.special import gauss_legendre
 
 MAX_ITERATIONS = 5000
 _SETTLED = 1e-10
 _GRID = 4000
-_NODES = 96
 
 
 @dataclass(frozen=True)
@@ -100,7 +100,7 @@ def potential_threshold(size: int, snr: float) -> float | None:
     before, after = np.linspace(0, peak, _GRID), np.linspace(peak, end, _GRID)
     rising, later = _loads(size, snr, before), _loads(size, snr, after)
     trough = later.argmin()
-    nodes, weights = np.polynomial.legendre.leggauss(_NODES)
+    nodes, weights = gauss_legendre()
     level, previous = float(rising[-1] + later[trough]) / 2, math.inf
     while trough and abs(level - previous) > _SETTLED * level:
         low = float(np.interp(level, rising, before))

@@ -1,11 +1,18 @@
-"""Two special functions, for short arrays. Importing SciPy's takes longer than most commands."""
+"""Special functions for short arrays. Importing SciPy's takes longer than most commands."""
 
 import math
+from functools import cache
 
 import numpy as np
 
 # Below this Φ nearly underflows, and four terms of its asymptotic series give 13 digits of ln Φ.
 _FAR = -37.0
+
+
+@cache
+def gauss_legendre() -> tuple[np.ndarray, np.ndarray]:
+    """Return nodes and weights on (−1, 1), enough for the sharpest integrand of the theory."""
+    return np.polynomial.legendre.leggauss(160)
 
 
 @np.vectorize
