@@ -100,7 +100,10 @@ def code(
     >>> code("bernoulli", [0, 0, 1], unit="bits", digits=5).jeffreys.text
     '4.0000'
     """
-    model, digits = _restricted(load(family), within or {}), checked_digits(digits)
+    model, digits = (
+        _restricted(load(family), {} if within is None else within),
+        checked_digits(digits),
+    )
     deadline, bits = time.monotonic() + checked_seconds(time_limit), bits_for(digits + 3)
     nats = _UNITS[checked_unit(unit)]
     found = observations(model, data, column)
@@ -138,6 +141,9 @@ def code(
 
 
 def _restricted(family: Family, ranges: Mapping[str, str]) -> Family:
+    if not isinstance(ranges, Mapping):
+        raise InputError("give each narrowed parameter with its range, as in {'p': '(0.1, 0.9)'}")
+    ranges = {str(name): text for name, text in ranges.items()}
     names = {name.name: name for name in family.parameters}
     if unknown := set(ranges) - set(names):
         raise InputError(f"{min(unknown)!r} is not a parameter (parameters: {', '.join(names)})")

@@ -33,12 +33,13 @@ def family(
     >>> family("lam*exp(-lam*x)", support="(0, oo)", parameters={"lam": "(0, oo)"}).geometry.eta
     (1/lam,)
     """
-    if isinstance(density, Family | str | Path) and parameters is support is psi is None:
+    fields = (parameters, support, variable, statistics, psi, constants)
+    if isinstance(density, Family | str | Path) and all(field is None for field in fields):
         return load(density)
     return load(
         definition.define(
             density,
-            parameters=parameters or {},
+            parameters={} if parameters is None else parameters,
             support=support,
             variable=variable,
             statistics=statistics,
@@ -60,7 +61,8 @@ def observations(
         return from_values(data, len(variables))
     if isinstance(column, str):
         column = column.split(",") if len(variables) > 1 else [column]
-    return read_columns(Path(data), column or (), variables)
+    listed = [] if column is None else column if isinstance(column, Iterable) else [column]
+    return read_columns(Path(data), list(map(str, listed)), variables)
 
 
 @dataclass(frozen=True, repr=False)

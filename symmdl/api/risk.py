@@ -1,6 +1,6 @@
 """KL risk at finite N, its expansion, and the Jeffreys code's redundancy."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -14,11 +14,11 @@ from symmdl.calculus.program import Program
 from symmdl.calculus.rational import length
 from symmdl.claims.figures import Curve, Figure, Panel
 from symmdl.core.errors import InputError, Undecided
-from symmdl.core.formula import Expr, as_expression, parse_list, require_names
+from symmdl.core.formula import Expr, parse_list, require_names
 from symmdl.core.worker import each_within, within
 from symmdl.numeric.evidence import log_jeffreys_integral
 from symmdl.numeric.likelihood import Likelihood
-from symmdl.numeric.point_series import at_the_mle, interior_point, tensors_at
+from symmdl.numeric.point_series import at_the_mle, require_interior, tensors_at
 from symmdl.numeric.risk import Risks
 from symmdl.numeric.sampling_law import Average
 from symmdl.report.document import (
@@ -42,6 +42,7 @@ from symmdl.symbolic.series import LABELS as ESTIMATOR_LABELS
 
 LABELS = ESTIMATOR_LABELS | {"bayes": "Bayes predictive", "written": "your estimator"}
 MAX_RISK_SIZE = 10**5
+MAX_SIZES = 200
 _SIZES = (10, 20, 40, 80)
 _MAX_FORMULA = 150
 
@@ -181,12 +182,13 @@ def risk(
     model, seconds = load(family), checked_seconds(time_limit)
     digits = whole_number(digits, "digits", 1, 30)
     mean = model.typical_mean if at is None else parse_mean(at, model.dimension)
-    listed = n.split(",") if isinstance(n, str) else n if isinstance(n, Iterable) else [n]
-    sizes = sorted({whole_number(size, "a sample size", 1, MAX_RISK_SIZE) for size in listed})
-    if not sizes:
-        raise InputError("give at least one sample size")
+    sizes = sorted(
+        {whole_number(size, "a sample size", 1, MAX_RISK_SIZE) for size in parse_list(n)}
+    )
+    if not 1 <= len(sizes) <= MAX_SIZES:
+        raise InputError(f"give from 1 to {MAX_SIZES} sample sizes")
     written = None if estimator is None else _parse_estimator(estimator, model)
-    interior_point(Likelihood(model, mean), 24)
+    within(seconds, partial(require_interior, model, mean))
     shift, formulas = None, {}
     with suppress(Undecided):
         shift = written and within(
@@ -219,13 +221,7 @@ def _parse_estimator(estimator: object, family: Family) -> list[Expr]:
         s.name: x for s, x in zip(numbered("xbar", family.dimension), family.xbar, strict=True)
     }
     names["N"] = family.size
-    if isinstance(estimator, str):
-        formulas = parse_list(estimator, names)
-    else:
-        formulas = [
-            as_expression(f, names)
-            for f in (estimator if isinstance(estimator, Iterable) else [estimator])
-        ]
+    formulas = parse_list(estimator, names)
     if len(formulas) != family.dimension:
         raise InputError(
             f"the estimator needs one formula for each of the {family.dimension} components of η"

@@ -5,21 +5,19 @@ computed once, at the outermost argument that it needs, so nested loops repeat n
 """
 
 from collections.abc import Callable, Mapping, Sequence
-from itertools import count, pairwise
+from itertools import count
 from typing import Any
 
 import sympy as sp
 
 from symmdl.calculus import functions
 from symmdl.calculus.balls import Ball, Point, ball, ctx, precision
-from symmdl.calculus.quadrature import integrate
 from symmdl.calculus.region import Chart, Range
-from symmdl.calculus.sums import add_up
+from symmdl.calculus.totals import GUARD_BITS, breaks, totalled
 from symmdl.core.errors import InputError
 from symmdl.core.formula import Expr
 
-# An integral or sum is computed to this many bits fewer than the working precision.
-GUARD_BITS = 24
+__all__ = ["GUARD_BITS", "Program", "evaluate", "kinks", "on_chart"]
 
 
 class Program:
@@ -185,14 +183,16 @@ class _Compiler:
 
     def total(self, node: Expr) -> _Slot:
         """Compute every integral or sum over the same range in one pass."""
+        if any(len(limits) != 3 for limits in node.limits):
+            raise InputError(f"{node} needs its limits")
         limits = node.limits[-1]
         group = [t for t in self.totals if t.func is node.func and t.limits[-1] == limits]
         # The first member guides the rule, so it should be the plainest: the normaliser.
         group = sorted(group, key=sp.count_ops) if node in group else [node]
         terms = [t.func(t.function, *t.limits[:-1]) if t.limits[1:] else t.function for t in group]
         outer = _sorted(sp.Tuple(*group))
-        make = _summation if node.func is sp.Sum else _integration
-        values = self.call(make(terms, Range(*limits), outer), *map(self.emit, outer))
+        over = Range(limits[0], limits[1], limits[2], integer=node.func is sp.Sum)
+        values = self.call(totalled(Program, terms, over, outer), *map(self.emit, outer))
         for index, member in enumerate(group):
             self.slots[member] = self.assign(f"{{}}[{index}]", values)
         return self.slots[node]
@@ -218,42 +218,7 @@ def _outermost_totals(outputs: list[Expr]) -> list[Expr]:
     return list(found)
 
 
-def _summation(terms: list[Expr], over: Range, outer: list[Expr]) -> Callable[..., list[Ball]]:
-    index = sp.Dummy("k", real=True)
-    program = Program([term.xreplace({over.symbol: index}) for term in terms], [*outer, index])
-    ends = Program([over.low, over.high], outer)
-
-    def summation(*values: Ball) -> list[Ball]:
-        return add_up(program(values), *ends(values), bits=ctx.prec - GUARD_BITS, count=len(terms))
-
-    return summation
-
-
-def _integration(terms: list[Expr], over: Range, outer: list[Expr]) -> Callable[..., list[Ball]]:
-    variable = sp.Dummy("x", real=True)
-    terms = [term.xreplace({over.symbol: variable}) for term in terms]
-    cuts = [over.low, *kinks(terms, Range(variable, over.low, over.high)), over.high]
-    pieces = []
-    for low, high in pairwise(cuts):
-        chart = Chart((Range(variable, low, high),))
-        integrands = [chart.pull(term) * chart.jacobian for term in terms]
-        pieces.append(Program(integrands, [*outer, *chart.coordinates], chart.definitions))
-
-    def integration(*values: Ball) -> list[Ball]:
-        parts = [integrate(piece(values), ctx.prec - GUARD_BITS, len(terms)) for piece in pieces]
-        return [sum(column) for column in zip(*parts, strict=True)]
-
-    return integration
-
-
 def kinks(terms: list[Expr], over: Range) -> list[Expr]:
-    """Return the points inside a range where the linear argument of an |·| changes sign."""
-    points = set()
-    nodes: set[Expr] = sp.Tuple(*terms).atoms(sp.Abs)
-    for node in nodes:
-        argument: Expr = node.args[0]
-        slope = argument.diff(over.symbol)
-        if slope != 0 and not slope.has(over.symbol):
-            points.add(sp.cancel(-argument.subs(over.symbol, 0) / slope))
-    inside = [p for p in points if over.unbounded or ((over.low < p) & (p < over.high)) == sp.true]
-    return sorted(inside) if all(p.is_number for p in inside) else inside[: len(inside) == 1]
+    """Return in order the points inside a fixed range at which a term may not be smooth."""
+    points = [p for p in breaks(terms, over.symbol) if p.is_comparable]
+    return sorted(p for p in points if over.low < p < over.high)

@@ -13,7 +13,7 @@ from typing import Any
 import flint
 import sympy as sp
 
-from symmdl.core.formula import Expr
+from symmdl.core.formula import Expr, is_infinite
 
 Polynomial = Any
 Ratio = tuple[Polynomial, Polynomial]
@@ -29,7 +29,7 @@ def tidy(expression: Expr) -> Expr:
     >>> tidy(sp.exp(t) / (1 + sp.exp(t)) - sp.exp(2 * t) / (1 + sp.exp(t)) ** 2)
     exp(t)/(exp(t) + 1)**2
     """
-    if expression.is_Atom or _is_infinite(expression):
+    if expression.is_Atom or is_infinite(expression):
         return expression
     for _ in range(4):
         field = Field([expression])
@@ -37,14 +37,6 @@ def tidy(expression: Expr) -> Expr:
         if expression == previous or not field.has_relations:
             break
     return expression
-
-
-def _is_infinite(expression: Expr) -> bool:
-    """Whether an infinity stands outside the limits of every integral and sum."""
-    if expression.is_Atom:
-        return expression in (sp.oo, -sp.oo, sp.nan, sp.zoo)
-    is_total = isinstance(expression, sp.Integral | sp.Sum)
-    return not is_total and any(map(_is_infinite, expression.args))
 
 
 def length(expression: Expr) -> int:

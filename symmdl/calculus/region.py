@@ -1,16 +1,25 @@
 """Supports and parameter ranges, and the charts that stretch them over the whole real line."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import pairwise
 
 import sympy as sp
 
 from symmdl.calculus.rational import tidy
 from symmdl.core.errors import InputError
-from symmdl.core.formula import Expr, parse, parse_list
+from symmdl.core.formula import MAX_LENGTH, Expr, parse, parse_list, require_names
+from symmdl.core.formula import symbol as named
+
+MAX_RANGES = 20
 
 _FORMS = "write an interval as (0, oo), integers as 0..oo and a finite set as {-1, 1}"
+_WORDS = {
+    **dict.fromkeys(("r", "ℝ", "real", "reals"), "(-oo, oo)"),
+    **dict.fromkeys(("r+", "ℝ+", "ℝ₊", "positive"), "(0, oo)"),
+    **dict.fromkeys(("z", "ℤ", "integers"), "-oo..oo"),
+}
 
 
 @dataclass(frozen=True)
@@ -22,6 +31,10 @@ class Range:
     high: Expr
     integer: bool = False
     listed: tuple[Expr, ...] = ()
+    closed: tuple[bool, bool] = field(default=(False, False), compare=False)
+    """Whether each end of an interval was typed as part of it. Only a claim can tell."""
+    marks: tuple[Expr, ...] = field(default=(), compare=False)
+    """Values that samples must include, because a formula changes its sign or its form there."""
 
     @property
     def discrete(self) -> bool:
@@ -48,29 +61,86 @@ class Range:
 Region = tuple[Range, ...]
 
 
-def parse_range(symbol: Expr, text: str, names: Mapping[str, Expr]) -> Range:
-    """Read "(0, 1)", "[0, oo)", "0..oo" or "{-1, 1}". End points carry no mass and are dropped."""
-    text = text.strip()
-    if found := re.fullmatch(r"\{(.*)\}", text, re.DOTALL):
+def parse_range(symbol: Expr, text: object, names: Mapping[str, Expr]) -> Range:
+    """Read an interval, consecutive integers or a finite set, as a statistician writes them.
+
+    >>> x = sp.Symbol("x")
+    >>> [str(parse_range(x, text, {})) for text in ("[0, oo)", "0 < x < 1", "{1, 2, ...}", "R")]
+    ['(0, oo)', '(0, 1)', '1..oo', '(-oo, oo)']
+    """
+    if not isinstance(text, str):
+        raise InputError(f"the range of {symbol} must be text: {_FORMS}")
+    if len(text) > MAX_LENGTH:
+        raise InputError(f"a range may have at most {MAX_LENGTH} characters")
+    spelt = _standard(" ".join(text.split()), symbol.name, names)
+    if found := re.fullmatch(r"\{(.*)\}", spelt):
         values = parse_list(found[1], names)
-        if not all(value.is_number and value.is_finite for value in values):
+        if not all(value.is_comparable and value.is_finite for value in values):
             raise InputError(f"the values listed for {symbol} must be finite numbers")
-        values = sorted(set(values))
+        values = sorted(set(values), key=lambda value: value.evalf(50))
         return Range(symbol, values[0], values[-1], listed=tuple(values))
-    if ".." in text:
-        ends, integer = [parse(end, names) for end in re.split(r"\.{2,3}", text)], True
-    elif found := re.fullmatch(r"[(\[](.*)[)\]]", text, re.DOTALL):
-        ends, integer = parse_list(found[1], names), False
-    else:
-        ends, integer = [], False
+    ends, closed = [], (False, False)
+    if integer := ".." in spelt:
+        ends = [parse(end, names) for end in spelt.split("..")]
+    elif found := re.fullmatch(r"([(\[\]])(.*)([)\[\]])", spelt):
+        ends, closed = parse_list(found[2], names), (found[1] == "[", found[3] == "]")
     if len(ends) != 2:
         raise InputError(f"cannot read the range {text!r} of {symbol}: {_FORMS}")
     low, high = ends
+    if any(e.has(sp.Integral, sp.Sum) or (e.is_number and not e.is_comparable) for e in ends):
+        raise InputError(f"the ends of the range {text!r} must be real, with no integral or sum")
     if integer and any(end.is_number and end.is_finite and not end.is_Integer for end in ends):
         raise InputError(f"the ends of the integer range {text!r} must be integers")
-    if low == high or (low.is_number and high.is_number and not low < high):
+    width = high - low
+    if low == sp.oo or high == -sp.oo or (width.is_number and not width.is_extended_positive):
         raise InputError(f"the range {text!r} of {symbol} must run from a lower to a higher value")
-    return Range(symbol, low, high, integer)
+    return Range(symbol, low, high, integer, closed=closed)
+
+
+def _standard(text: str, name: str, names: Mapping[str, Expr]) -> str:
+    """Rewrite a word, an inequality or a run with dots as (a, b) or a..b."""
+    text = text.replace("…", "...").replace("≤", "<=").replace("≥", ">=")
+    if text.lower() in _WORDS:
+        return _WORDS[text.lower()]
+    if "<" in text or ">" in text:
+        parts = [part.strip() for part in re.split("([<>]=?)", text)]
+        parts = parts[::-1] if ">" in text else parts
+        parts = ["-oo", "<", *parts] if len(parts) == 3 and parts[0] in (name, "") else parts
+        parts = [*parts, "<", "oo"] if len(parts) == 3 else parts
+        if len(parts) != 5 or parts[2] not in (name, "") or ("<" in text and ">" in text):
+            return ""
+        return f"{'(['['=' in parts[1]]}{parts[0]}, {parts[4]}{')]'['=' in parts[3]]}"
+    bare = text[1:-1] if text[:1] + text[-1:] in ("{}", "[]") else text
+    if found := re.fullmatch(r"([^.]+), ?\.{2,3}(?: ?,([^,]+))?", bare):
+        first = parse_list(found[1], names)
+        consecutive = all(later - earlier == 1 for earlier, later in pairwise(first))
+        return f"{found[1].partition(',')[0]}..{found[2] or 'oo'}" if consecutive else ""
+    return re.sub(r"\.{3}|:", "..", bare) if ".." in bare or ":" in bare else text
+
+
+def parse_ranges(
+    texts: object, names: dict[str, Expr], kind: str, parameters: Iterable[Expr] = ()
+) -> tuple[Range, ...]:
+    """Parse a table of ranges that may not use `parameters`; declare its symbols in `names`."""
+    if not isinstance(texts, Mapping):
+        raise InputError(f"give each {kind} with its range, as in {{'a': '(0, oo)'}}")
+    if len(texts) > MAX_RANGES:
+        raise InputError(f"there may be at most {MAX_RANGES} {kind}s")
+    symbols = [named(str(name)) for name in texts]
+    for declared in symbols:
+        if declared.name in names:
+            raise InputError(f"the name {declared} is already taken")
+        names[declared.name] = declared
+    ranges = tuple(map(lambda s, text: parse_range(s, text, names), symbols, texts.values()))
+    for r in ranges:
+        limits = sp.Tuple(r.low, r.high)
+        if moving := sorted(map(str, limits.free_symbols & set(parameters))):
+            raise InputError(
+                f"not an exponential family: the support depends on the parameter {moving[0]}"
+            )
+        require_names(limits, set(symbols), f"the range of the {kind} {r.symbol}")
+    ordered(ranges)
+    return ranges
 
 
 def ordered(ranges: Sequence[Range]) -> Region:

@@ -2,24 +2,25 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import msgspec
 import sympy as sp
 
-from symmdl.calculus.region import Region, ordered, parse_range
+from symmdl.calculus.region import Region, ordered, parse_ranges
 from symmdl.claims.model import Statement, Verdict
-from symmdl.claims.remainders import bound_values
+from symmdl.claims.remainders import checked_sizes, parse_bound
 from symmdl.claims.study import N
+from symmdl.claims.user_identities import Space
 from symmdl.core.errors import InputError
 from symmdl.core.files import read_toml
-from symmdl.core.formula import Expr, as_expression, require_names, symbol
-from symmdl.numeric.likelihood import Likelihood
-from symmdl.numeric.point_series import interior_point
-from symmdl.numeric.tails import MAX_SIZE
+from symmdl.core.formula import Expr, is_infinite, require_names, with_parts
+from symmdl.core.worker import within
+from symmdl.numeric.point_series import require_interior
 from symmdl.symbolic.definition import locate
+from symmdl.symbolic.derivation import STEP_SECONDS
 from symmdl.symbolic.family import Family, load, numbered, parse_mean
 from symmdl.symbolic.series import ESTIMATORS
 
@@ -29,12 +30,12 @@ MAX_CLAIMS = 2000
 class _Entry(msgspec.Struct, forbid_unknown_fields=True):
     left: str | int
     right: str | int
-    id: str | None = None
+    id: str | int | None = None
     family: str | None = None
     remainder: str | int | None = None
     at: str | int | list[str | int] | None = None
     ranges: dict[str, str] = {}
-    sizes: list[int] | None = None
+    sizes: list[str | int] | None = None
     expected: Verdict = Verdict.SUPPORTED
 
 
@@ -59,6 +60,16 @@ class UserClaim:
     region: Region
     """The ranges of any further symbols."""
     sizes: tuple[int, ...] | None
+    parts: tuple[Expr, ...]
+    """Each call and power as it was typed, before any cancelled."""
+
+    @property
+    def space(self) -> Space:
+        if self.family is None:
+            return Space(self.region)
+        values = self.mean or self.family.geometry.eta
+        defined = dict(zip(self.family.xbar, values, strict=True))
+        return Space(() if self.mean else self.family.region, defined)
 
     @property
     def size(self) -> Expr:
@@ -67,10 +78,8 @@ class UserClaim:
     @property
     def estimators(self) -> dict[Expr, tuple[str, int]]:
         """The estimator and component for which each symbol that occurs stands."""
-        count, used = (
-            self.family.dimension if self.family else 0,
-            sp.Tuple(self.left, self.right).free_symbols,
-        )
+        count = self.family.dimension if self.family else 0
+        used = sp.Tuple(self.left, self.right, *self.parts).free_symbols
         pairs = ((s, (name, i)) for name in ESTIMATORS for i, s in enumerate(numbered(name, count)))
         return {s: meaning for s, meaning in pairs if s in used}
 
@@ -94,52 +103,43 @@ def claim(
     laplace, mdl and bias_corrected, numbered if there are several parameters.
     """
     model = None if family is None else load(family)
-    size = model.size if model else N
-    names: dict[str, Expr] = {str(name): symbol(str(name)) for name in ranges or {}} | {"N": size}
-    if model:
-        names |= {s.name: s for name in ESTIMATORS for s in numbered(name, model.dimension)}
-        for stem in ("xbar", "mle"):
-            names |= {
-                s.name: x for s, x in zip(numbered(stem, model.dimension), model.xbar, strict=True)
-            }
-    if taken := [name for name in ranges or {} if names[str(name)] != symbol(str(name)) or model]:
-        raise InputError(
-            f"{taken[0]} cannot be given a range: ranges are for the other symbols of a claim "
-            "without a family"
-        )
-    region = ordered(
-        [parse_range(names[str(name)], text, names) for name, text in (ranges or {}).items()]
-    )
-    for r in region:
-        require_names(
-            sp.Tuple(r.low, r.high), {other.symbol for other in region}, f"the range of {r.symbol}"
-        )
-    sides = as_expression(left, names), as_expression(right, names)
-    require_names(
-        sp.Tuple(*sides),
-        set(names.values()),
-        "the claim" if model else "the claim has no family, and",
-    )
-    bound = None if remainder is None else as_expression(remainder, names | {"N": N})
-    if bound is not None:
-        bound_values(bound, (10**6, 10**7))
-    if sizes is not None and (
-        len(sizes) < 3 or not all(a < b for a, b in pairwise([1, *sizes, MAX_SIZE + 1]))
-    ):
-        raise InputError("sizes must be three or more increasing whole numbers from 2 to 1e24")
-    if expected not in list(Verdict):
+    names = _names(model)
+    if ranges and model:
+        raise InputError("ranges are for the other symbols of a claim without a family")
+    if remainder is None and isinstance(ranges, Mapping) and "N" in map(str, ranges):
+        del names["N"]  # In an identity, N may be a symbol like any other.
+    region = ordered(parse_ranges({} if ranges is None else ranges, names, "symbol"))
+    (one, some), (other, more) = with_parts(left, names), with_parts(right, names)
+    where = "the claim" if model else "the claim has no family, and"
+    require_names(sp.Tuple(one, other, *some, *more), set(names.values()), where)
+    if is_infinite(sp.Tuple(one, other)):
+        raise InputError("each side of a claim must be finite")
+    bound = None if remainder is None else parse_bound(remainder)
+    if not isinstance(expected, str) or expected not in list(Verdict):
         raise InputError(f"the expected verdict must be one of {', '.join(Verdict)}")
+    if not isinstance(id, str) or not isinstance(source, str):
+        raise InputError("a claim's id and source must be text")
     if at is not None and not model:
         raise InputError("`at` is a value of the mean, so it needs a family")
     mean = parse_mean(at, model.dimension) if model and at is not None else None
     if model and mean:
-        interior_point(Likelihood(model, mean), 24)
+        within(STEP_SECONDS, partial(require_interior, model, mean))
     text = f"{left} = {right}" + ("" if remainder is None else f" + O({remainder})")
-    text += f", for the {model} family" * bool(
-        model
-    ) + f" at x̄ = {', '.join(map(str, mean or ()))}" * bool(mean)
+    text += f", for the {model} family" if model else ""
+    text += f" at x̄ = {', '.join(map(str, mean))}" if mean else ""
+    text += "".join(f", {name} in {span}" for name, span in (ranges or {}).items())
     statement = Statement(id, source, text, expected=Verdict(expected))
-    return UserClaim(statement, *sides, bound, model, mean, region, tuple(sizes) if sizes else None)
+    ladder = None if sizes is None else checked_sizes(sizes)
+    return UserClaim(statement, one, other, bound, model, mean, region, ladder, (*some, *more))
+
+
+def _names(family: Family | None) -> dict[str, Expr]:
+    if family is None:
+        return {"N": N}
+    names = {s.name: s for name in ESTIMATORS for s in numbered(name, family.dimension)}
+    for stem in ("xbar", "mle"):
+        names |= zip(map(str, numbered(stem, family.dimension)), family.xbar, strict=True)
+    return names | {"N": family.size}
 
 
 def read_claims(path: Path) -> list[UserClaim]:
@@ -149,7 +149,7 @@ def read_claims(path: Path) -> list[UserClaim]:
     claims: dict[str, UserClaim] = {}
     for index, entry in enumerate(content.claim, 1):
         fields: dict[str, Any] = msgspec.structs.asdict(entry)
-        fields["id"] = entry.id or f"claim-{index}"
+        fields["id"] = f"claim-{index}" if entry.id in (None, "") else str(entry.id)
         try:
             if fields["id"] in claims:
                 raise InputError("its id is used twice")

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from fractions import Fraction
 from functools import partial
 
@@ -11,35 +12,29 @@ import sympy as sp
 from symmdl.calculus.balls import NAN, Ball, arb, log2, precision
 from symmdl.calculus.digits import Number, decimal
 from symmdl.calculus.program import Program, evaluate
+from symmdl.calculus.quadrature import Diverges
 from symmdl.claims.identities import apart, together
 from symmdl.claims.model import Check, Finding, Job, Verdict, finding
-from symmdl.claims.remainders import bound_values, formula_remainders, may_oscillate
-from symmdl.claims.study import N
+from symmdl.claims.remainders import LADDERS, bound_values, may_oscillate, measured
+from symmdl.claims.study import SIZES, N
 from symmdl.claims.user import UserClaim
+from symmdl.claims.user_identities import divergent, unreal
 from symmdl.claims.user_series import Terms, leading_scale, term_name
-from symmdl.core.errors import Undecided
-from symmdl.core.formula import Expr
+from symmdl.core.errors import InputError, Undecided
+from symmdl.core.formula import height, is_infinite
 from symmdl.numeric.estimates import SOLVERS, Status
 from symmdl.numeric.likelihood import Likelihood
 from symmdl.numeric.orders import Measurement, measure
 from symmdl.numeric.posterior import posterior_tails
 from symmdl.numeric.tails import Tail
+from symmdl.symbolic.algebra.probes import Point, critical, crossings, edges, ends, is_root
 from symmdl.symbolic.algebra.samples import points
 from symmdl.symbolic.asymptotics import Expander, NotExpandable, monomial
 
-# Sizes are tried in turn, until the bound is within reach and the formula can be evaluated.
-_LADDERS = (
-    (10**6, 10**12, 10**18, 10**24),
-    (10**4, 10**8, 10**12, 10**16),
-    (10**2, 10**4, 10**6, 10**8),
-    (10**2, 10**3, 10**4, 10**5),
-    (16, 48, 144, 432),
-    (8, 16, 32, 64),
-)
-_MAX_BOUND_BITS = 640
 _MAX_ESTIMATOR_BITS = 300
 _IDENTITY_SIZES = (30, 1000)
 _IDENTITY_BITS = 90
+_MAX_EXCEPTIONS = 4
 
 
 def jobs(claims: Sequence[UserClaim]) -> list[Job]:
@@ -47,7 +42,17 @@ def jobs(claims: Sequence[UserClaim]) -> list[Job]:
 
 
 def decide(claim: UserClaim) -> Finding:
-    found = _decided(claim)
+    terms = Terms(claim)
+    found = _decided(claim, terms)
+    if found.verdict != Verdict.REFUTED:
+        limits = {s: terms.means[axis] for s, (_, axis) in terms.open.items()}
+        parts = [part.xreplace(terms.closed | limits) for part in claim.parts]
+        problem = unreal(parts, claim.space, claim.size)
+        if found.verdict == Verdict.PROVED:
+            problem = problem or divergent(parts, claim.space, claim.size)
+        if problem:
+            remedy = "; state the claim at one x̄" if claim.family else "; narrow the ranges"
+            found = replace(problem, evidence=problem.evidence + remedy * bool(claim.space.region))
     if obstacle := _obstacle(claim):
         return Finding(
             Verdict.INAPPLICABLE,
@@ -64,7 +69,7 @@ def _obstacle(claim: UserClaim) -> str | None:
     """Say which estimator of the claim does not exist, however large N is."""
     if (likelihood := _likelihood(claim)) is None:
         return None
-    size = _LADDERS[1][-1]
+    size = SIZES[-1]
     for name, (estimator, axis) in claim.estimators.items():
         if estimator == "laplace":
             tail = posterior_tails(likelihood, size)[1 + axis]
@@ -82,10 +87,10 @@ def _obstacle(claim: UserClaim) -> str | None:
     return None
 
 
-def _decided(claim: UserClaim) -> Finding:
-    terms = Terms(claim)
+def _decided(claim: UserClaim, terms: Terms) -> Finding:
     exact = terms.as_identity() if claim.remainder is None else None
-    if exact and exact.verdict.holds:
+    has_terms = sp.Tuple(terms.left, terms.right).has(claim.size, *terms.open)
+    if exact and (exact.verdict != Verdict.REFUTED or not has_terms):
         return exact
     try:
         bound = None if claim.remainder is None else leading_scale(claim.remainder)
@@ -97,13 +102,43 @@ def _decided(claim: UserClaim) -> Finding:
         return exact or _compared(claim)
     source = "series" if terms.open else "closed forms" if terms.forms else "expansions"
     evidence = f"the {source} agree in every term that is larger than the remainder"
+    if exception := _exception(claim, terms):
+        if isinstance(exception, Finding):
+            return exception
+        evidence += exception
     if terms.proved and not any(name == "laplace" for name, _ in terms.open.values()):
         return Finding(Verdict.PROVED, evidence)
     # The posterior mean's series is only formal, so quadrature has its say too.
-    measured = _measured(claim)
-    if measured.verdict == Verdict.REFUTED:
-        return finding(None, f"{evidence}, yet {measured.evidence}; try other sizes")
-    return finding(True, evidence + f"; {measured.evidence}" * measured.verdict.holds)
+    found = _measured(claim)
+    if found.verdict == Verdict.REFUTED:
+        return finding(None, f"{evidence}, yet {found.evidence}; try other sizes")
+    return finding(True, evidence + f"; {found.evidence}" * found.verdict.holds)
+
+
+def _exception(claim: UserClaim, terms: Terms) -> Finding | str:
+    """Try the points where an expansion divides by zero. Return a refutation, or the proviso."""
+    space = claim.space
+    singular = critical(map(space.pulled, terms.assumed))
+    found = crossings(space.region, singular)
+    cases, vanishing = found.exact, found.vanishing
+    for point in ends(claim.region):
+        if zeros := [c for c in singular if c.free_symbols <= point.keys() and is_root(c, point)]:
+            cases, vanishing = [*cases, point], [*vanishing, *zeros]
+    for point in cases[:_MAX_EXCEPTIONS]:
+        if claim.family:
+            mean = tuple(space.pulled(x).xreplace(point) for x in claim.family.xbar)
+            there = replace(claim, mean=mean)
+        else:
+            left, right = claim.left.xreplace(point), claim.right.xreplace(point)
+            there = replace(claim, left=left, right=right, region=())
+        if is_infinite(sp.Tuple(there.left, there.right, *there.mean or ())):
+            continue
+        with suppress(ArithmeticError, InputError):
+            if (verdict := _decided(there, Terms(there))).verdict == Verdict.REFUTED:
+                where = space.place(point, [*terms.means, terms.left, terms.right])
+                return finding(False, f"{where.strip()}, {verdict.evidence}")
+    zeros = " or ".join(dict.fromkeys(f"{factor} = 0" for factor in vanishing))
+    return f", except perhaps where {zeros}" if zeros else ""
 
 
 def _sides(claim: UserClaim, likelihood: Likelihood, size: int, bits: int) -> list[Ball]:
@@ -139,45 +174,64 @@ def _compared(claim: UserClaim) -> Finding:
 
 
 def _measured(claim: UserClaim) -> Finding:
-    if claim.family and may_oscillate(claim.left - claim.right):
-        return finding(None, "a side may oscillate with N; state the claim for each phase apart")
-    cases = points(claim.region, 4) if claim.region else [{}]
-    return together([_measured_at(claim, case) for case in cases])
-
-
-def _measured_at(claim: UserClaim, case: dict[Expr, Expr]) -> Finding:
-    likelihood, found = _likelihood(claim), None
-    most = _MAX_ESTIMATOR_BITS if likelihood else _MAX_BOUND_BITS
-    where = "".join(f" at {name} = {value}" for name, value in case.items())
-    where += f" at x̄ = {likelihood.mean}" if likelihood else ""
-    for sizes in [claim.sizes] if claim.sizes else _LADDERS[bool(likelihood) :]:
-        bounds = bound_values(claim.remainder, sizes)
-        if -log2(bounds[-1]) > most and not claim.sizes:
+    if likelihood := _likelihood(claim):
+        return _measured_estimators(claim, likelihood)
+    difference, region = claim.left - claim.right, claim.region
+    usual = points(region, 4) if region else [{}]
+    costly = difference.has(sp.Integral, sp.Sum)
+    unusual = [
+        *crossings(region, critical([difference])).beside,
+        *ends(region),
+        *edges(region, (2,) if costly or claim.sizes else (3, 12)),
+    ]
+    findings = []
+    for case in [*usual, *(case for case in unusual if case not in usual)]:
+        where = claim.space.place(case, [difference])
+        try:
+            found, values, _ = measured(
+                difference, claim.remainder, claim.sizes, case, case in usual
+            )
+        except Diverges as error:
+            return Finding(Verdict.INAPPLICABLE, f"{error}{where}")
+        except Undecided as error:
+            if case in usual:
+                return finding(None, f"{error}{where}; give other sizes")
             continue
-        if likelihood is None:
-            remainders = formula_remainders(
-                (claim.left - claim.right).xreplace(case), sizes, bounds
-            )
-        else:
-            remainders = [
-                _remainder(claim, likelihood, *pair) for pair in zip(sizes, bounds, strict=True)
-            ]
-        found = measure(sizes, remainders, bounds)
-        if found.holds is False:
-            return finding(
-                False, f"{found}{where}{_leading_term(claim, case, found, remainders[-1])}"
-            )
-        if found.holds or found.order is not None:
+        findings.append(_judged(claim, case, found, values[-1], where))
+        if findings[-1].verdict == Verdict.REFUTED:
             break
-    if found is None or found.holds is None:
-        return finding(
-            None, f"{found or 'the remainder is too small to measure'}{where}; give other sizes"
-        )
-    return finding(True, f"{found}{where}")
+    weakest = together(findings)
+    others = f", and likewise at {len(findings) - 1} other points" * (len(findings) > 1)
+    return replace(weakest, evidence=weakest.evidence + others * weakest.verdict.holds)
+
+
+def _measured_estimators(claim: UserClaim, likelihood: Likelihood) -> Finding:
+    if may_oscillate((claim.left - claim.right).xreplace({claim.size: N})):
+        return finding(None, "a side may oscillate with N; state the claim for each phase apart")
+    where, reason = f" at x̄ = {likelihood.mean}", "the remainder is too small to measure"
+    for sizes in [claim.sizes] if claim.sizes else LADDERS[1:]:
+        bounds = bound_values(claim.remainder, sizes)
+        if -log2(bounds[-1]) > _MAX_ESTIMATOR_BITS and not claim.sizes:
+            continue
+        values = [_remainder(claim, likelihood, *pair) for pair in zip(sizes, bounds, strict=True)]
+        found = measure(sizes, values, bounds)
+        if found.holds or found.order is not None:
+            return _judged(claim, {}, found, values[-1], where)
+        reason = str(found)
+    return finding(None, f"{reason}{where}; give other sizes")
+
+
+def _judged(claim: UserClaim, case: Point, found: Measurement, last: Ball, where: str) -> Finding:
+    if found.holds is None:
+        doubt = "but its ratio to the bound has not settled; try other sizes or a weaker bound"
+        return finding(None, f"{found}{where}, {doubt}")
+    growing = ", and its ratio to the bound grows"
+    wrong = "" if found.holds else _leading_term(claim, case, found, last) or growing
+    return finding(found.holds, f"{found}{where}{wrong}")
 
 
 def _remainder(claim: UserClaim, likelihood: Likelihood, size: int, bound: Ball) -> Ball:
-    bits = max(0, int(-log2(bound))) + 40
+    bits = int(min(max(0, -log2(bound)), 4 * _MAX_ESTIMATOR_BITS)) + 40
     try:
         left, right = _sides(claim, likelihood, size, bits)
     except Undecided:
@@ -186,16 +240,21 @@ def _remainder(claim: UserClaim, likelihood: Likelihood, size: int, bound: Ball)
         return left - right
 
 
-def _leading_term(claim: UserClaim, case: dict[Expr, Expr], found: Measurement, last: Ball) -> str:
+def _leading_term(claim: UserClaim, case: Point, found: Measurement, last: Ball) -> str:
     """Name the first wrong term, if the measured order is a simple fraction."""
     power = Fraction(found.order or 0).limit_denominator(12)
-    irregular = found.drift > 1e-2 or may_oscillate(claim.left - claim.right)
-    if abs(power - (found.order or 0)) > 1e-4 or irregular:
+    # By this factor the coefficient moved between the last two sizes.
+    moved = abs(power - (found.order or 0)) * math.log(found.sizes[-1] / found.sizes[-2])
+    extreme = height(sp.Tuple(*case.values())) > 16
+    if (
+        moved > 1e-3
+        or found.drift > 1e-2
+        or extreme
+        or may_oscillate(claim.left - claim.right, case)
+    ):
         return ""
-    scale, digits = (
-        (sp.Rational(power), sp.S.Zero),
-        max(2, min(6, int(-math.log10(found.drift + 1e-9)))),
-    )
+    scale = (sp.Rational(power), sp.S.Zero)
+    digits = min(6, int(-math.log10(moved + 1e-9)) - 1, last.rel_accuracy_bits() * 3 // 10)
     with precision(256):
         missing = last / evaluate([monomial(scale, N)], 256, {N: sp.Integer(found.sizes[-1])})[0]
         term = term_name(scale)

@@ -1,5 +1,6 @@
 """Decide a user's claim term by term, from closed forms and series."""
 
+from dataclasses import replace
 from functools import cached_property
 
 import sympy as sp
@@ -8,23 +9,30 @@ from symmdl.calculus.balls import precision
 from symmdl.calculus.digits import Number
 from symmdl.calculus.rational import is_zero, length, tidy
 from symmdl.calculus.region import Range
-from symmdl.claims.identities import identity
 from symmdl.claims.model import Finding
 from symmdl.claims.study import N
 from symmdl.claims.user import UserClaim
+from symmdl.claims.user_identities import compared
 from symmdl.core.formula import Expr
 from symmdl.numeric.likelihood import Likelihood
 from symmdl.numeric.point_series import coefficients_at, values_at
 from symmdl.symbolic import estimators
-from symmdl.symbolic.algebra.samples import BITS, MODERATE_POINTS, Samples
+from symmdl.symbolic.algebra.samples import BITS, MODERATE_POINTS, Samples, points
 from symmdl.symbolic.algebra.simplify import neat
-from symmdl.symbolic.asymptotics import Asymptotic, Expander, NotExpandable, Scale, rank
-from symmdl.symbolic.coordinates import samples_of
+from symmdl.symbolic.asymptotics import (
+    Asymptotic,
+    Expander,
+    NoLeadingTerm,
+    NotExpandable,
+    Scale,
+    rank,
+)
 from symmdl.symbolic.estimators import ClosedForm
 from symmdl.symbolic.family_series import written_series
 
 _MAX_ORDER = 30
 _MAX_SHOWN = 80
+_UNUSED = sp.Dummy()
 # How far an identity is expanded in search of its first wrong term, by dimension.
 _IDENTITY_ORDERS = {0: 8, 1: 6, 2: 3}
 
@@ -37,7 +45,7 @@ class Terms:
         names = {name for name, _ in claim.estimators.values()}
         found = {name: getattr(estimators, name)(self.family) for name in sorted(names)}
         self.forms: dict[str, ClosedForm] = {name: form for name, form in found.items() if form}
-        closed = {
+        self.closed = closed = {
             s: self.forms[name].eta[i]
             for s, (name, i) in claim.estimators.items()
             if name in self.forms
@@ -46,17 +54,23 @@ class Terms:
         self.left, self.right = claim.left.xreplace(closed), claim.right.xreplace(closed)
         self.means = self.family.xbar if self.family else ()
         self._coefficients: dict[Expr, tuple[str, int, int]] = {}
+        self.assumed: set[Expr] = set()
+        """What the last expansion took to be finite and smooth."""
         self.proved = True
         """Whether every coefficient that was found to vanish was proved to."""
 
     @cached_property
     def samples(self) -> Samples:
         """Values of x̄, each with the parameters that fit it; or of the claim's own symbols."""
-        claim, family = self.claim, self.family
-        if family is None:
-            return Samples.over((*claim.region, Range(sp.Dummy(), sp.S.Zero, sp.S.One)))
-        if claim.mean is None:
-            return samples_of(family).including(dict(zip(family.xbar, family.eta, strict=True)))
+        return self._searched(sp.S.Zero)
+
+    def _searched(self, formula: Expr) -> Samples:
+        """Return samples that include the points at which a formula is likeliest not to vanish."""
+        claim, family, space = self.claim, self.family, self.claim.space
+        if family is None or claim.mean is None:
+            at = space.points([formula]) if formula.free_symbols else points(space.region)
+            samples = Samples.at([point | {_UNUSED: sp.S.One} for point in at])
+            return samples.including(space.defined)
         likelihood = Likelihood(family, claim.mean)
         with precision(BITS):
             values = [
@@ -76,24 +90,16 @@ class Terms:
         """Compare the sides as functions of N, if every estimator has a closed form."""
         if self.open:
             return None
-        above = max([sp.S.Zero, *(form.validity.above for form in self.forms.values())])
-        conditional = any(form.validity.conditions for form in self.forms.values())
-        sizes = Samples.over(
-            (
-                Range(
-                    self.claim.size,
-                    sp.floor(above) + (10**6 if conditional else 2),
-                    sp.oo,
-                    integer=True,
-                ),
-            )
-        )
-        samples = Samples(self.samples.columns | sizes.columns)
-        found = identity([(self._at_mean(self.left), self._at_mean(self.right))], samples)
-        where = (
-            ", wherever the closed forms hold" if conditional else f" for N > {above}" * bool(above)
-        )
-        return Finding(found.verdict, found.evidence + where * found.verdict.holds)
+        validities = [form.validity for form in self.forms.values()]
+        above = max([sp.S.Zero, *(validity.above for validity in validities)])
+        conditions = [self._at_mean(c) for validity in validities for c in validity.conditions]
+        listed = tuple(map(sp.Integer, self.claim.sizes or ()))
+        sizes = Range(self.claim.size, sp.floor(above) + 1, sp.oo, True, listed)
+        sides = self._at_mean(self.left), self._at_mean(self.right)
+        found = compared(*sides, self.claim.space, sizes, conditions)
+        where = ", wherever the closed forms hold" if conditions else f" for N > {above}"
+        limited = bool(above or conditions)
+        return replace(found, evidence=found.evidence + where * (limited and found.verdict.holds))
 
     def _expander(self, order: int) -> Expander:
         known = {}
@@ -145,9 +151,12 @@ class Terms:
         )
         if is_zero(self._at_mean(formula)) or is_zero(formula.xreplace(fitted)):
             return True
-        values = self.values(formula).values(formula)
-        if any(value.is_finite() and not value.contains(0) for value in values):
-            return False
+        for searching in (False, True):
+            if searching and not formula.free_symbols & self._coefficients.keys():
+                self.samples = self._searched(formula)
+            values = self.values(formula).values(formula)
+            if any(value.is_finite() and not value.contains(0) for value in values):
+                return False
         if not all(value.rad() < 1e-18 for value in values[:MODERATE_POINTS]):
             raise NotExpandable("a coefficient cannot be evaluated precisely enough")
         self.proved = False
@@ -165,8 +174,8 @@ class Terms:
             expand = self._expander(order)
             try:
                 left, right = expand(self.left), expand(self.right)
-            except NotExpandable as error:
-                if "leading term" not in str(error) or order > needed + 4:
+            except NoLeadingTerm:
+                if order > needed + 4:
                     raise
                 order += 1
                 continue
@@ -178,6 +187,7 @@ class Terms:
                 if not self.vanishes(mine - theirs):
                     return self._described(scale, mine, theirs)
             if error > needed:
+                self.assumed = {self._at_mean(self.written(c)) for c in expand.assumed}
                 return None
             order += max(1, int(sp.ceiling(needed - error)))
         raise NotExpandable(f"the claim needs more than {_MAX_ORDER} terms of a series")
@@ -204,7 +214,7 @@ class Terms:
             )
             shown = [str(Number.of(column[index], 20)) for column in columns]
             names = self.family.xbar if self.family else sorted(symbols, key=str)
-            where = " at " + ", ".join(
+            where = " at " * bool(names) + ", ".join(
                 f"{x} = {Number.of(samples.values(x)[index], 20)}" for x in names
             )
         claim = self.claim

@@ -1,75 +1,54 @@
 """Formulas as statisticians write them, parsed into SymPy without running any code."""
 
 import ast
-import keyword
+import difflib
+import numbers
 import operator
 import re
 import unicodedata
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Iterable, Mapping
+from decimal import Decimal
 from fractions import Fraction
+from functools import partial
+from itertools import islice
 from typing import Any
 
 import sympy as sp
 
-from symmdl.core.errors import InputError
+from symmdl.core.errors import InputError, Undecided
+from symmdl.core.vocabulary import (
+    ALIASES,
+    BINDERS,
+    CONSTANTS,
+    ESCAPE,
+    FACTORIAL,
+    FUNCTIONS,
+    SPECIAL,
+    as_typed,
+    in_python,
+)
+from symmdl.core.worker import within
 
 MAX_LENGTH = 4000
-MAX_DEPTH = 100
+MAX_DEPTH = 40
 MAX_EXPONENT = 1000
-MAX_BITS = 20_000
+MAX_DIGITS = 2000
+MAX_SECONDS = 5
 
-# SymPy's annotations do not describe its arithmetic, so expressions are left untyped.
-Expr = Any
-
-CONSTANTS: dict[str, Expr] = {
-    **{"pi": sp.pi, "π": sp.pi, "E": sp.E, "e": sp.E, "oo": sp.oo, "inf": sp.oo},
-    **{"EulerGamma": sp.EulerGamma, "Catalan": sp.Catalan},
-}
-
-
-def _beta(a: Expr, b: Expr) -> Expr:
-    return sp.gamma(a) * sp.gamma(b) / sp.gamma(a + b)
-
-
-FUNCTIONS: dict[str, Callable[..., Expr]] = {
-    **{
-        name: getattr(sp, name)
-        for name in (
-            *("exp", "log", "sin", "cos", "tan", "asin", "acos", "atan", "sinh", "cosh", "tanh"),
-            *("asinh", "acosh", "atanh", "erf", "erfc", "erfi", "Abs", "factorial", "binomial"),
-            *("gamma", "loggamma", "polygamma", "zeta", "besseli", "besselk"),
-        )
-    },
-    "sqrt": lambda x: sp.sqrt(x),
-    "KroneckerDelta": lambda i, j: sp.KroneckerDelta(i, j),
-    "ln": lambda x: sp.log(x),
-    "abs": sp.Abs,
-    "sech": lambda x: 1 / sp.cosh(x),
-    "logit": lambda p: sp.log(p / (1 - p)),
-    "Gamma": sp.gamma,
-    "Γ": sp.gamma,
-    "beta": _beta,
-    "Beta": _beta,
-    "B": _beta,
-    "choose": sp.binomial,
-    "digamma": lambda x: sp.polygamma(0, x),
-    "trigamma": lambda x: sp.polygamma(1, x),
-    "Phi": lambda x: sp.erfc(-x / sp.sqrt(2)) / 2,
-}
-_GROWING = {"factorial", "binomial", "choose", "gamma", "Gamma", "Γ", "loggamma", "zeta"}
-_GROWING |= {"beta", "Beta", "B", "polygamma", "digamma", "trigamma"}
-_BINDERS = {"Integral": sp.Integral, "Sum": sp.Sum}
+_MAX_BITS = (10**MAX_DIGITS).bit_length()
+# Beyond these SymPy may take any time to build an expression, so it does that in a worker.
+_LIGHT_DEPTH, _LIGHT_BITS = 3, 128
+_NO_VALUE = (sp.nan, sp.zoo, sp.AccumBounds)
 _OPERATORS = {
     ast.Add: operator.add,
     ast.Sub: operator.sub,
     ast.Mult: operator.mul,
     ast.Div: operator.truediv,
 }
-_SPELLINGS = str.maketrans({"^": "**", "−": "-", "×": "*", "·": "*", "∞": "oo"})
-_SUPERSCRIPTS = re.compile("[⁰¹²³⁴⁵⁶⁷⁸⁹]+")
-_KEYWORDS = re.compile(rf"\b({'|'.join(keyword.kwlist)})\b")
-_ESCAPE = "_keyword_"
+
+# SymPy's annotations do not describe its arithmetic, so expressions are left untyped.
+Expr = Any
 
 
 def symbol(name: str) -> sp.Symbol:
@@ -89,27 +68,45 @@ def parse(text: str, names: Mapping[str, Expr] | None = None) -> Expr:
     >>> parse("gamma(gamma) * lambda^0.5", {"gamma": symbol("gamma")})
     sqrt(lambda)*gamma(gamma)
     """
-    return _parse(text, names or {}, lambda reader, node: reader.read(node))
+    return with_parts(text, names)[0]
 
 
-def parse_list(text: str, names: Mapping[str, Expr] | None = None) -> list[Expr]:
-    """Return the comma-separated expressions in `text`."""
-
-    def items(reader: _Reader, node: ast.expr) -> list[Expr]:
-        parts = node.elts if isinstance(node, ast.Tuple | ast.List) else [node]
-        return [reader.read(part) for part in parts]
-
-    return _parse(text, names or {}, items)
+def parse_list(formulas: object, names: Mapping[str, Expr] | None = None) -> list[Expr]:
+    """Return the expressions in comma-separated text, in a sequence, or in one formula."""
+    if isinstance(formulas, str):
+        return _parse(formulas, names or {}, several=True)[0]
+    listed = isinstance(formulas, Iterable) and getattr(formulas, "ndim", 1) > 0
+    if isinstance(formulas, Mapping | set | frozenset | bytes):
+        raise InputError(f"give a list or comma-separated text, not a {type(formulas).__name__}")
+    parts: list[object] = list(islice(formulas, MAX_LENGTH + 1)) if listed else [formulas]  # type: ignore
+    if len(parts) > MAX_LENGTH:
+        raise InputError(f"a list of formulas may have at most {MAX_LENGTH} entries")
+    return [as_expression(part, names) for part in parts]
 
 
 def as_expression(formula: object, names: Mapping[str, Expr] | None = None) -> Expr:
     """Return text, a number or a user's SymPy expression in terms of our symbols and `names`."""
-    if not isinstance(formula, sp.Basic):
-        return parse(str(formula), names)
+    return with_parts(formula, names)[0]
+
+
+def with_parts(formula: object, names: Mapping[str, Expr] | None = None) -> tuple[Expr, list[Expr]]:
+    """Return a formula, and each call and power in it as typed: exp(log(a)) still has log(a)."""
     names = names or {}
+    if isinstance(formula, numbers.Rational) and not isinstance(formula, bool):
+        formula = sp.Rational(int(formula.numerator), int(formula.denominator))
+    if not isinstance(formula, sp.Expr):
+        (value,), parts = _parse(_text(formula), names, several=False)
+        return value, parts
+    if formula.has(*_NO_VALUE, sp.I) or formula.is_Matrix:
+        raise InputError(f"{formula} is not a formula with a real value")
+    if height(formula) > _MAX_BITS:
+        raise InputError(f"a number may have at most {MAX_DIGITS} digits")
     exact = {number: parse(str(number)) for number in formula.atoms(sp.Float)}
     renamed = {old: names.get(old.name, symbol(old.name)) for old in formula.atoms(sp.Symbol)}
-    return formula.xreplace(exact | renamed).replace(sp.beta, _beta)
+    value: Expr = formula.xreplace(exact | renamed)
+    for name in ("beta", "sec", "csc", "cot", "sech", "csch", "coth", "digamma", "trigamma"):
+        value = value.replace(getattr(sp, name), FUNCTIONS[name])
+    return value, [value]
 
 
 def require_names(expression: Expr, allowed: set[Expr], where: str) -> None:
@@ -119,22 +116,32 @@ def require_names(expression: Expr, allowed: set[Expr], where: str) -> None:
         raise InputError(f"{where} uses the unknown name {unknown[0]!r} (names allowed: {known})")
 
 
-def _parse(text: str, names: Mapping[str, Expr], read: Callable[..., Any]) -> Any:
+def _text(formula: object) -> str:
+    if isinstance(formula, str):
+        return formula
+    if formula is None or isinstance(formula, Iterable) or callable(formula):
+        raise InputError(f"expected a formula or a number, not {type(formula).__name__}")
+    if isinstance(formula, float | Decimal) and str(formula).lower().endswith("nan"):
+        raise InputError("NaN is not a number")
+    return str(formula)
+
+
+def _parse(text: str, names: Mapping[str, Expr], several: bool) -> tuple[list[Expr], list[Expr]]:
     if len(text) > MAX_LENGTH:
         raise InputError(f"a formula may have at most {MAX_LENGTH} characters")
-    source = _SUPERSCRIPTS.sub(lambda m: "**" + unicodedata.normalize("NFKC", m[0]), text)
-    source = _KEYWORDS.sub(rf"{_ESCAPE}\1", " ".join(source.translate(_SPELLINGS).split()))
     try:
-        with warnings.catch_warnings(action="ignore"):
-            tree = ast.parse(source, mode="eval")
-        return read(_Reader(source, dict(names)), tree.body)
+        read = partial(_read, in_python(text), dict(names), several)
+        try:
+            return read(limited=False)
+        except _Heavy:
+            return within(MAX_SECONDS, partial(read, limited=True))
     except InputError as error:
         problem = str(error)
+    except Undecided:
+        problem = f"it is too complex to build in {MAX_SECONDS} s"
     except (SyntaxError, ValueError) as error:
         problem = getattr(error, "msg", str(error)).split(". Perhaps")[0]
-        if "!" in text:
-            problem += "; write x! as factorial(x)"
-        elif re.search(r"\d\s*[^\W\d]|[\w)]\s+[\w(]|\)\w", text):
+        if re.search(r"\d\s*[^\W\d]|[\w)]\s+[\w(]|[)!]\w", text):
             problem += "; write every product with *"
     except (RecursionError, MemoryError):
         problem = f"it is nested more than {MAX_DEPTH} deep"
@@ -142,22 +149,40 @@ def _parse(text: str, names: Mapping[str, Expr], read: Callable[..., Any]) -> An
     raise InputError(f"cannot read the formula {shown!r}: {problem}")
 
 
+def _read(
+    source: str, names: dict[str, Expr], several: bool, limited: bool
+) -> tuple[list[Expr], list[Expr]]:
+    with warnings.catch_warnings(action="ignore"):
+        body = ast.parse(source, mode="eval").body
+    nodes = body.elts if several and isinstance(body, ast.Tuple) and body.elts else [body]
+    reader = _Reader(source, names, limited)
+    return [reader.read(node, 0) for node in nodes], reader.parts
+
+
+class _Heavy(Exception):
+    """The formula must be read again, under a time limit."""
+
+
 class _Reader:
     """Builds an expression from the few kinds of syntax node that a formula may hold."""
 
-    def __init__(self, source: str, names: dict[str, Expr]) -> None:
-        self.source, self.names = source, names
+    def __init__(self, source: str, names: dict[str, Expr], limited: bool) -> None:
+        self.source, self.names, self.limited = source, names, limited
+        self.parts: list[Expr] = []
 
-    def read(self, node: ast.expr, depth: int = 0) -> Expr:
+    def read(self, node: ast.expr, depth: int) -> Expr:
         if depth > MAX_DEPTH:
             raise RecursionError
-        value = self._build(node, depth + 1)
-        if value is sp.nan or value is sp.zoo:
+        try:
+            value = self._build(node, depth + 1)
+        except (ArithmeticError, TypeError):
+            value = sp.nan
+        if value.has(*_NO_VALUE) or (not value.is_Atom and is_infinite(value)):
             raise InputError(f"{self._spelling(node)} has no value")
         if value.has(sp.I):
             raise InputError(f"{self._spelling(node)} is not real")
-        if _bits(value) > MAX_BITS:
-            raise InputError(f"{self._spelling(node)} holds too large a number")
+        if height(value) > _MAX_BITS:
+            raise InputError(f"{self._spelling(node)} holds a number of over {MAX_DIGITS} digits")
         return value
 
     def _build(self, node: ast.expr, depth: int) -> Expr:
@@ -165,77 +190,135 @@ class _Reader:
             case ast.Constant(value=int() | float()):
                 return _number(self._spelling(node))
             case ast.Name(id=name):
-                name = name.removeprefix(_ESCAPE)
+                name = name.removeprefix(ESCAPE)
                 return self.names.get(name, CONSTANTS.get(name, symbol(name)))
             case ast.UnaryOp(op=ast.USub()):
                 return -self.read(node.operand, depth)
             case ast.UnaryOp(op=ast.UAdd()):
                 return self.read(node.operand, depth)
-            case ast.BinOp(op=ast.Pow()):
-                return _power(self.read(node.left, depth), self.read(node.right, depth))
             case ast.BinOp(op=op) if type(op) in _OPERATORS:
-                left, right = self.read(node.left, depth), self.read(node.right, depth)
-                return _OPERATORS[type(op)](left, right)
-            case ast.Call(func=ast.Name(id=name), keywords=[]) if name in _BINDERS:
-                return self._bind(name, node.args, depth)
+                return self._chain(node, depth)
+            case ast.BinOp(op=ast.Pow()):
+                return self._apply("pow", [node.left, node.right], node, depth)
+            case ast.Attribute(attr=name) if name == FACTORIAL:
+                return self._apply("factorial", [node.value], node, depth)
             case ast.Call(func=ast.Name(id=name), keywords=[]):
-                arguments = [self.read(argument, depth) for argument in node.args]
-                return _call(name.removeprefix(_ESCAPE), arguments)
-            case ast.Call(func=ast.BinOp() | ast.Constant() | ast.Call()):
+                name = ALIASES.get(name, name.removeprefix(ESCAPE))
+                if name in BINDERS:
+                    return self._bind(name, node.args, depth)
+                return self._apply(name, node.args, node, depth)
+            case ast.Call(func=ast.BinOp() | ast.Constant() | ast.Call() | ast.UnaryOp()):
                 raise InputError("write every product with *")
         raise InputError(f"{self._spelling(node)} is not arithmetic")
+
+    def _chain(self, node: ast.expr, depth: int) -> Expr:
+        """Read a*b + c - …, whose length is not depth."""
+        steps = []
+        while isinstance(node, ast.BinOp) and type(node.op) in _OPERATORS:
+            steps.append((_OPERATORS[type(node.op)], node.right))
+            node = node.left
+        value = self.read(node, depth)
+        for operation, operand in reversed(steps):
+            if height(value) <= _MAX_BITS:  # The caller refuses any more.
+                value = operation(value, self.read(operand, depth))
+        return value
+
+    def _apply(self, name: str, nodes: list[ast.expr], whole: ast.expr, depth: int) -> Expr:
+        arguments = [self.read(node, depth) for node in nodes]
+        if not self.limited and any(map(_is_heavy, arguments)):
+            raise _Heavy
+        value = _power(*arguments) if name == "pow" and len(nodes) == 2 else _call(name, arguments)
+        if (size := _size(value)) and not -MAX_DIGITS < sp.log(size) / sp.log(10.0) < MAX_DIGITS:
+            raise InputError(f"{self._spelling(whole)} is beyond 10^±{MAX_DIGITS}")
+        self.parts.append(value)
+        return value
 
     def _bind(self, name: str, arguments: list[ast.expr], depth: int) -> Expr:
         match arguments:
             case [body, *_, ast.Tuple(elts=[ast.Name(id=bound), low, high])]:
-                variable = symbol(bound.removeprefix(_ESCAPE))
-                inner = _Reader(self.source, self.names | {variable.name: variable})
+                if depth > MAX_DEPTH:
+                    raise RecursionError
+                variable = symbol(bound.removeprefix(ESCAPE))
+                inner = _Reader(self.source, self.names | {variable.name: variable}, self.limited)
                 if len(arguments) == 2:
                     term = inner.read(body, depth)
                 else:
                     term = inner._bind(name, arguments[:-1], depth + 1)
                 limits = (variable, self.read(low, depth), self.read(high, depth))
-                return _BINDERS[name](term, limits)
+                self.parts.append(BINDERS[name](term, limits))
+                return self.parts[-1]
         raise InputError(f"write {name}(formula, (variable, from, to))")
 
     def _spelling(self, node: ast.expr) -> str:
-        return (ast.get_source_segment(self.source, node) or "").replace(_ESCAPE, "")
+        return as_typed(ast.get_source_segment(self.source, node) or "")
+
+
+def is_infinite(expression: Expr) -> bool:
+    """Whether an infinity stands outside the limits of every integral and sum."""
+    if expression.is_Atom:
+        return expression in (sp.oo, -sp.oo, sp.nan, sp.zoo)
+    is_total = isinstance(expression, sp.Integral | sp.Sum)
+    return any(map(is_infinite, expression.args[:1] if is_total else expression.args))
+
+
+def height(expression: Expr) -> int:
+    """Return the bits in the longest numerator or denominator of an expression."""
+    rationals = expression.atoms(sp.Rational)
+    return max((max(abs(n.p), n.q).bit_length() for n in rationals), default=1)
 
 
 def _number(spelling: str) -> Expr:
-    power = spelling.lower().partition("e")[2]
+    power = spelling.lower().partition("e")[2].replace("_", "")
     if power.lstrip("+-").isdigit() and abs(int(power)) > MAX_EXPONENT:
         raise InputError(f"{spelling} is beyond 10^±{MAX_EXPONENT}")
     return sp.Rational(Fraction(spelling))
 
 
-def _bits(value: Expr) -> int:
-    numbers = value.atoms(sp.Rational)
-    return max((max(abs(n.p), n.q).bit_length() for n in numbers), default=0)
+def _size(value: Expr) -> Expr:
+    """Return roughly the magnitude of a constant, and 0 for anything else."""
+    if not value.is_number or value.has(sp.Integral, sp.Sum):
+        return 0
+    size = abs(value.evalf(5))
+    return size if size.is_Float else 0
+
+
+def _nesting(value: Expr) -> int:
+    inner = max(map(_nesting, value.args), default=0)
+    return inner + (not (value.is_Atom or value.is_Add or value.is_Mul))
+
+
+def _is_heavy(argument: Expr) -> bool:
+    return (
+        _nesting(argument) >= _LIGHT_DEPTH
+        or height(argument) > _LIGHT_BITS
+        or _size(argument) > 2**_LIGHT_BITS
+        or argument.has(sp.Integral, sp.Sum)
+    )
 
 
 def _power(base: Expr, exponent: Expr) -> Expr:
+    if base == sp.E:
+        return _call("exp", [exponent])
     inner = max((abs(p.exp) for p in base.atoms(sp.Pow) if p.exp.is_Rational), default=1)
+    if exponent.is_Rational and abs(exponent) * inner > MAX_EXPONENT:
+        raise InputError(f"an exponent may be at most {MAX_EXPONENT}")
     constant = exponent.as_coeff_Add()[0]
-    if constant.is_Rational:
-        if exponent.is_Rational and abs(exponent) * inner > MAX_EXPONENT:
-            raise InputError(f"an exponent may be at most {MAX_EXPONENT}")
-        if abs(constant) * (_bits(base) - 1) > MAX_BITS:
-            raise InputError("a power is too large")
+    if constant.is_Rational and abs(constant) * (height(base) - 1) > _MAX_BITS:
+        raise InputError("a power is too large")
     return base**exponent
 
 
 def _call(name: str, arguments: list[Expr]) -> Expr:
     if name not in FUNCTIONS:
+        close = difflib.get_close_matches(name, [*FUNCTIONS, *BINDERS, *ALIASES], 1, 0.75)
         raise InputError(
             f"{name} is not a known function; for a product write {name}*(…). "
-            f"Functions: {', '.join(sorted([*FUNCTIONS, *_BINDERS], key=str.lower))}"
+            + (f"Did you mean {close[0]}?" if close else f"Functions: {', '.join(FUNCTIONS)}")
         )
     if name == "polygamma" and arguments and not (arguments[0].is_Integer and arguments[0] >= 0):
         raise InputError("the order of polygamma() must be 0, 1, 2, …")
-    # SymPy evaluates these at once, at a cost that grows with the argument.
-    at_once = name in _GROWING and all(argument.is_number for argument in arguments)
-    sizes = [abs(a) for a in arguments if a.is_Rational and (at_once or name == "polygamma")]
+    at_once = name in SPECIAL and all(argument.is_number for argument in arguments)
+    sizes = [_size(a) for a in (arguments if at_once else arguments[: name == "polygamma"])]
     if name == "exp" and arguments and arguments[0].has(sp.log):
         terms = sp.Add.make_args(arguments[0])
         sizes = [abs(term.as_coeff_Mul()[0]) for term in terms if term.has(sp.log)]
@@ -244,4 +327,5 @@ def _call(name: str, arguments: list[Expr]) -> Expr:
     try:
         return FUNCTIONS[name](*arguments)
     except TypeError:
-        raise InputError(f"{name}() does not take {len(arguments)} arguments") from None
+        count = f"{len(arguments)} argument{'s' * (len(arguments) != 1)}"
+        raise InputError(f"{name}() does not take {count}") from None

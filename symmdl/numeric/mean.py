@@ -14,7 +14,7 @@ from symmdl.calculus.program import Program
 from symmdl.calculus.region import Range
 from symmdl.core.data import Observations
 from symmdl.core.errors import InputError
-from symmdl.core.formula import Expr
+from symmdl.core.formula import Expr, height
 from symmdl.symbolic.family import Family
 
 # With few distinct values x̄ may lie exactly on the boundary, which rounding would hide.
@@ -32,8 +32,7 @@ class Mean:
     @property
     def height(self) -> int:
         """The bits in the longest numerator or denominator, which bound how extreme x̄ can be."""
-        numbers = sp.Tuple(*self.exact).atoms(sp.Rational)
-        return max((max(abs(n.p), n.q).bit_length() for n in numbers), default=1)
+        return height(sp.Tuple(*self.exact))
 
     def balls(self) -> list[Ball]:
         """Return the components at the working precision."""

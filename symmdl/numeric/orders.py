@@ -5,11 +5,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
-from symmdl.calculus.balls import Ball, log2, precision
+from symmdl.calculus.balls import Ball, magnitude, precision
 
 # Growth is measured as the power of ln N by which remainder/bound rises between two sizes.
 # An order that is wrong by 0.1 grows like the power 0.1·ln N; a missing √ln N like the power ½.
 _FLAT, _FADING, _GROWING, _STEEP = 0.01, 0.25, 0.3, 2.0
+# The envelope of an oscillation is known only roughly.
+_RAGGED = 0.15
+# A ratio that rises must approach its limit at least as fast as 1/(ln N)^0.4 does.
+_SLOWEST = 0.4
 
 
 @dataclass(frozen=True)
@@ -26,8 +30,12 @@ class Measurement:
 
     def __str__(self) -> str:
         span = f"N = {power_of_ten(self.sizes[0])} to {power_of_ten(self.sizes[-1])}"
+        if self.order is not None and abs(self.order) > 20 and self.drift > abs(self.order) / 4:
+            change = "falls" if self.order > 0 else "grows"
+            return f"the remainder {change} faster than any power over {span}"
         if self.order is not None:
-            return f"measured order {self.order:.3f} ± {max(self.drift, 0.001):.3f} over {span}"
+            order = round(self.order, 3) + 0.0
+            return f"measured order {order:.3f} ± {max(self.drift, 0.001):.3f} over {span}"
         if self.holds:
             return f"the remainder is zero within the error of its computation over {span}"
         return f"the remainder is not known precisely enough over {span}"
@@ -39,45 +47,54 @@ def power_of_ten(size: int) -> str:
 
 
 def measure(
-    sizes: Sequence[int], remainders: Sequence[Ball], bounds: Sequence[Ball]
+    sizes: Sequence[int], remainders: Sequence[Ball], bounds: Sequence[Ball], rough: bool = False
 ) -> Measurement:
-    """Judge remainder = O(bound) from three or more increasing sizes above 1."""
+    """Judge remainder = O(bound) from three or more increasing sizes above 1.
+
+    With `rough`, the remainders are the peaks of an oscillation.
+    """
     with precision(64):
-        logs = [
-            log2(r) if r.rel_accuracy_bits() >= 10 and not r.contains(0) else None
-            for r in remainders
-        ]
-        limits = [log2(bound) for bound in bounds]
-        ceiling = log2(remainders[-1].abs_upper()) if remainders[-1].is_finite() else math.inf
-    shown = tuple(None if value is None else value * math.log10(2) for value in logs)
+        logs = [_log(r) if _is_known(r) else None for r in remainders]
+        ratios = [_log(r / b) for r, b in zip(remainders[-3:], bounds[-3:], strict=True)]
+        negligible = remainders[-1].abs_upper() < abs(bounds[-1]) / 1024
+    shown = tuple(None if value is None else value / math.log(10) for value in logs)
     last = [value for value in logs[-3:] if value is not None]
     if len(last) < 3:
-        return Measurement(
-            True if ceiling < limits[-1] - 10 else None, None, 0.0, tuple(sizes), shown
-        )
+        return Measurement(True if negligible else None, None, 0.0, tuple(sizes), shown)
     steps = list(pairwise(math.log(size) for size in sizes[-3:]))
-    falls = [(a - b) * math.log(2) for a, b in pairwise(last)]
-    allowed = [(a - b) * math.log(2) for a, b in pairwise(limits[-3:])]
-    orders = [fall / (b - a) for fall, (a, b) in zip(falls, steps, strict=True)]
+    orders = [(x - y) / (b - a) for (x, y), (a, b) in zip(pairwise(last), steps, strict=True)]
     early, late = (
-        (due - fall) / math.log(b / a)
-        for due, fall, (a, b) in zip(allowed, falls, steps, strict=True)
+        (y - x) / math.log(b / a) for (x, y), (a, b) in zip(pairwise(ratios), steps, strict=True)
     )
+    fade = min(0.85, (steps[0][0] / steps[1][1]) ** (_SLOWEST / 2))
     if (late > _STEEP and early > -_STEEP) or (late > _GROWING and late > 0.9 * early):
         holds = False
     elif (
-        (late < _FADING and late < 0.85 * early)
+        (late < _FADING and late < fade * early)
         or late < _FLAT / 2
         or (late < _FLAT and late < 2 * abs(early))
+        or (rough and max(early, late) < _RAGGED)
     ):
         holds = True
     else:
         holds = None
     # A true bound's ratio settles. One that begins to move hides a small term of lower order.
     noise = 100 * max(float(r.rad() / abs(r.mid())) for r in remainders[-3:]) + 1e-9
-    if holds and abs(late) < _FLAT and abs(late) > 4 * abs(early) + noise:
+    if holds and not rough and abs(late) < _FLAT and abs(late) > 4 * abs(early) + noise:
         holds = None
     return Measurement(holds, orders[1], abs(orders[1] - orders[0]), tuple(sizes), shown)
+
+
+def _is_known(value: Ball) -> bool:
+    return value.rel_accuracy_bits() >= 10 and not value.contains(0)
+
+
+def _log(value: Ball) -> float:
+    """Return ln|value|, itself compressed if a float cannot hold it."""
+    logarithm = magnitude(value).log()
+    if abs(logarithm) > 1e290:
+        return math.copysign(1e290, float(logarithm)) * float(abs(logarithm).log().log())
+    return float(logarithm)
 
 
 def worst(measurements: Sequence[Measurement]) -> Measurement:

@@ -22,6 +22,10 @@ def interior_point(likelihood: Likelihood, bits: int) -> Point:
     return found.point
 
 
+def require_interior(family: Family, mean: Sequence[Expr]) -> None:
+    interior_point(Likelihood(family, mean), 24)
+
+
 def values_at(likelihood: Likelihood, formulas: Sequence[Expr], bits: int) -> list[Ball]:
     """Return formulas in the parameters at the MLE."""
     return likelihood.values(formulas, interior_point(likelihood, bits + 32), bits + 32)

@@ -24,6 +24,10 @@ class NotExpandable(Undecided):
     """The formula leaves the scale of powers and logarithms, as exp(-N) and Γ(N) do."""
 
 
+class NoLeadingTerm(NotExpandable):
+    """More terms may yet show one."""
+
+
 @dataclass(frozen=True)
 class Asymptotic:
     """The terms are complete for every power of 1/N below `error`."""
@@ -63,6 +67,8 @@ class Expander:
         self.order, self.vanishes = order, vanishes
         self.known = {size: Asymptotic({(sp.S.NegativeOne, sp.S.Zero): sp.S.One}), **known}
         self.variables = list(self.known)
+        self.assumed: set[Expr] = set()
+        """Coefficients that the expansions so far take to be finite and smooth."""
 
     def __call__(self, node: Expr) -> Asymptotic:
         if node not in self.known:
@@ -80,8 +86,11 @@ class Expander:
             return self._exp(self._multiply(self(node.exp), self._log(self(node.base))))
         if isinstance(node, sp.exp | sp.log):
             return (self._exp if isinstance(node, sp.exp) else self._log)(self(node.args[0]))
+        if node.func is sp.Abs:
+            lead = self._factored(inner := self(node.args[0]))[1]
+            return self._multiply(Asymptotic({_ONE: sp.Abs(lead) / lead}), inner)
         varying = [argument for argument in node.args if argument.has(*self.variables)]
-        if not node.is_Function or len(varying) != 1 or node.func in (sp.Abs, sp.KroneckerDelta):
+        if not node.is_Function or len(varying) != 1 or node.func is sp.KroneckerDelta:
             raise NotExpandable(f"{node} has no expansion in powers of N")
         inner, z = self(varying[0]), sp.Dummy(real=True)
         small = Asymptotic({s: c for s, c in inner.terms.items() if s != _ONE}, inner.error)
@@ -113,8 +122,9 @@ class Expander:
         while scales and self.vanishes(a.terms[scales[0]]):
             scales.pop(0)
         if not scales:
-            raise NotExpandable("a denominator, root or logarithm has no leading term")
+            raise NoLeadingTerm("a denominator, root or logarithm has no leading term")
         (p, q), lead = scales[0], a.terms[scales[0]]
+        self.assumed.add(1 / lead)
         small = {(s[0] - p, s[1] - q): tidy(a.terms[s] / lead) for s in scales[1:]}
         return scales[0], lead, Asymptotic(small, a.error - p)
 
@@ -122,11 +132,13 @@ class Expander:
         if small.lead <= 0:
             raise NotExpandable(f"the argument of {function.func} does not tend to a constant fast")
         total, power = Asymptotic({}), Asymptotic({_ONE: sp.S.One})
+        # The first coefficient that is not used must be finite too, since it bounds the error.
         for coefficient in _coefficients(function, z, centre):
-            total = self._add(total, self._multiply(power, Asymptotic({_ONE: coefficient})))
-            power = self._multiply(power, small)
+            self.assumed.add(coefficient)
             if not power.terms:
                 break
+            total = self._add(total, self._multiply(power, Asymptotic({_ONE: coefficient})))
+            power = self._multiply(power, small)
         return self._add(total, power)
 
     def _power(self, a: Asymptotic, exponent: Expr) -> Asymptotic:
@@ -142,6 +154,8 @@ class Expander:
         if q != 0:
             raise NotExpandable("ln ln N is outside the scale of the expansion")
         z = sp.Dummy(real=True)
+        if lead.is_negative:
+            raise NotExpandable("a logarithm has no real value")
         front = self._made([(_ONE, sp.log(lead)), (_LOG, -p)], sp.oo)
         return self._add(front, self._taylor(sp.log(z), z, sp.S.One, small))
 
@@ -158,7 +172,7 @@ class Expander:
 def _coefficients(function: Expr, z: Expr, centre: Expr) -> Iterator[Expr]:
     for k in count(1):
         value = function.subs(z, centre)
-        if value.has(sp.zoo, sp.nan, sp.oo, -sp.oo):
+        if value.has(sp.zoo, sp.nan, sp.oo, -sp.oo, sp.I, sp.Subs, sp.Derivative):
             raise NotExpandable("a function is singular at the limit of its argument")
         yield value
         function = derivative(function, z) / k

@@ -1,20 +1,24 @@
 """A family as its user wrote it: a family file, or the same fields given directly."""
 
+import difflib
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
 import msgspec
-import sympy as sp
 
-from symmdl.calculus.region import Range, Region, ordered, parse_range
+from symmdl.calculus.rational import length
+from symmdl.calculus.region import Range, Region, ordered, parse_ranges
 from symmdl.core.errors import InputError
 from symmdl.core.files import read_toml
-from symmdl.core.formula import Expr, as_expression, parse_list, require_names, symbol
+from symmdl.core.formula import MAX_LENGTH, Expr, as_expression, parse_list, require_names, symbol
 
-MAX_PARAMETERS = 20
+MAX_NAME = 200
+MAX_CONSTANTS = 100
 
 
 class Checks(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -33,7 +37,7 @@ class FamilyFile(msgspec.Struct, forbid_unknown_fields=True):
     psi: str | None = None
     support: str | dict[str, str] | None = None
     variable: str | None = None
-    statistics: list[str] | None = None
+    statistics: list[str] | str | None = None
     constants: dict[str, str | int] = {}
     name: str | None = None
     description: str = ""
@@ -55,6 +59,7 @@ class Definition:
     checks: Checks
 
 
+@cache
 def catalogue() -> dict[str, Path]:
     """Return the built-in family files by name."""
     folder = Path(str(files("symmdl.symbolic") / "catalogue"))
@@ -67,11 +72,12 @@ def locate(family: str | Path, folder: Path = Path()) -> Path:
     name = str(family).lower().replace("-", "_").replace(" ", "_")
     if isinstance(family, str) and name in known:
         return known[name]
-    path = folder / family
-    if len(str(family)) < 250 and path.is_file():
+    if os.path.isfile(path := folder / family):
         return path
+    close = difflib.get_close_matches(name[:MAX_NAME], known, 1)
     raise InputError(
-        f"{str(family)!r} is neither a file nor a family of the catalogue ({', '.join(known)})"
+        f"{str(family)[:MAX_NAME]!r} is neither a file nor a family of the catalogue"
+        + (f"; did you mean {close[0]}?" if close else f" ({', '.join(known)})")
     )
 
 
@@ -102,10 +108,11 @@ def define(
     """Parse a family's fields. A formula is text or a SymPy expression."""
     if (density is None) == (psi is None):
         raise InputError("a family needs either a density or psi, and not both")
-    if not 1 <= len(parameters) <= MAX_PARAMETERS:
-        raise InputError(f"a family needs from 1 to {MAX_PARAMETERS} parameters")
-    names = _constants(constants or {})
-    ranges = _ranges(parameters, names, "parameter")
+    if not isinstance(name, str) or len(name) > MAX_NAME:
+        raise InputError(f"a family's name must be text of at most {MAX_NAME} characters")
+    names = _constants({} if constants is None else constants)
+    if not (ranges := parse_ranges(parameters, names, "parameter")):
+        raise InputError("a family needs at least one parameter")
     if discrete := [r.symbol for r in ranges if r.discrete]:
         raise InputError(
             f"the parameter {discrete[0]} must range over an interval; "
@@ -121,50 +128,31 @@ def define(
     if support is None:
         raise InputError('a density needs a support, such as "(0, oo)" or "0..oo"')
     if isinstance(support, str):
-        support = {variable or _variable(as_expression(density, names), known): support}
-    region = ordered(_ranges(support, names, "variable", known))
-    variables = {r.symbol for r in region}
+        support = {str(variable or _variable(as_expression(density, names), known)): support}
+    region = ordered(parse_ranges(support, names, "variable", known))
+    if not (variables := {r.symbol for r in region}):
+        raise InputError("the support must name at least one variable")
     formula = as_expression(density, names)
     require_names(formula, known | variables, "the density")
-    if isinstance(statistics, str):
-        statistics = parse_list(statistics, names)
-    chosen = None if statistics is None else tuple(as_expression(s, names) for s in statistics)
+    chosen = None if statistics is None else tuple(parse_list(statistics, names))
+    if chosen is not None and len(chosen) != len(ranges):
+        raise InputError(f"give one statistic for each parameter: {len(ranges)}, not {len(chosen)}")
     for statistic in chosen or ():
         require_names(statistic, variables, f"the statistic {statistic}")
     return Definition(name, description, ranges, formula, None, region, chosen, checks or Checks())
 
 
 def _constants(constants: Mapping[object, object]) -> dict[str, Expr]:
+    if not isinstance(constants, Mapping) or len(constants) > MAX_CONSTANTS:
+        raise InputError(f"constants must be a table of at most {MAX_CONSTANTS} named numbers")
     values: dict[str, Expr] = {}
     for name, text in constants.items():
         value = as_expression(text, values)
         require_names(value, set(), f"the constant {name}")
+        if length(value) > MAX_LENGTH // 10:  # Constants made of constants can double in length.
+            raise InputError(f"the constant {name} is too long a formula")
         values[symbol(str(name)).name] = value
     return values
-
-
-def _ranges(
-    texts: Mapping[object, str],
-    names: dict[str, Expr],
-    kind: str,
-    parameters: set[Expr] | None = None,
-) -> tuple[Range, ...]:
-    """Parse ranges, and declare their symbols in `names`."""
-    symbols = [symbol(str(name)) for name in texts]
-    for declared in symbols:
-        if declared.name in names:
-            raise InputError(f"the name {declared} is declared twice")
-        names[declared.name] = declared
-    ranges = tuple(map(lambda s, text: parse_range(s, text, names), symbols, texts.values()))
-    for r in ranges:
-        limits = sp.Tuple(r.low, r.high)
-        if moving := sorted(map(str, limits.free_symbols & (parameters or set()))):
-            raise InputError(
-                f"not an exponential family: the support depends on the parameter {moving[0]}"
-            )
-        require_names(limits, set(symbols), f"the range of the {kind} {r.symbol}")
-    ordered(ranges)
-    return ranges
 
 
 def _variable(density: Expr, parameters: set[Expr]) -> str:

@@ -1,23 +1,25 @@
 """An exponential family: its decomposition, checked, and the geometry that follows."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+import os
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from functools import lru_cache, partial
 from pathlib import Path
 
 import sympy as sp
 
-from symmdl.calculus.balls import ball, cholesky, dot, finite, precision, rational, solve
+from symmdl.calculus.balls import ball, dot, precision, rational, solve
 from symmdl.calculus.region import Region, margins, ordered
 from symmdl.core.errors import InputError, TimeLimit
-from symmdl.core.formula import Expr, as_expression, parse_list, require_names, symbol
+from symmdl.core.formula import Expr, parse_list, require_names, symbol
 from symmdl.core.worker import within
-from symmdl.symbolic.algebra.samples import BITS, MODERATE_POINTS, Samples
+from symmdl.symbolic.algebra.probes import critical, marked
+from symmdl.symbolic.algebra.samples import BITS, Samples
 from symmdl.symbolic.decomposition import decompose
 from symmdl.symbolic.definition import Definition, locate, read_definition
 from symmdl.symbolic.geometry import Geometry
 from symmdl.symbolic.normalisers import check_density, close_totals
+from symmdl.symbolic.regularity import check_regularity, smooth
 
 ANALYSIS_SECONDS = 45
 
@@ -90,6 +92,11 @@ def load(family: "Family | Definition | str | Path") -> Family:
     """Return the family for a catalogue name, a family file or a definition."""
     if isinstance(family, Family):
         return family
+    if not isinstance(family, Definition | str | os.PathLike):
+        raise InputError(
+            "a family is a catalogue name, a family file or the result of symmdl.family, "
+            f"not {type(family).__name__}"
+        )
     if not isinstance(family, Definition):
         family = read_definition(locate(family))
     return _analysed_in_time(family)
@@ -107,6 +114,8 @@ def _analysed_in_time(definition: Definition) -> Family:
 
 def analyse(definition: Definition) -> Family:
     """Decompose and check a definition. This has no time limit of its own; `load` has."""
+    formula = definition.psi if definition.density is None else definition.density
+    definition = _marked(definition, [formula, *critical([formula])])
     region = ordered(definition.parameters)
     names = tuple(r.symbol for r in definition.parameters)
     samples = Samples.over(region)
@@ -115,38 +124,25 @@ def analyse(definition: Definition) -> Family:
             raise InputError(f"the range {r} of {r.symbol} is empty for some values")
     if definition.density is None:
         statistics, carrier = (), None
-        geometry = Geometry(names, names, close_totals(definition.psi, region))
+        geometry = Geometry(names, names, close_totals(smooth(formula, region, "psi"), region))
     else:
-        density = close_totals(definition.density, region)
+        density = close_totals(formula, region)
         check_density(density, definition.support, region)
         parts = decompose(density, definition)
         statistics, carrier = parts.statistics, parts.carrier
-        geometry = Geometry(names, parts.natural, parts.psi)
-    _check_regularity(geometry, samples)
+        *natural, psi = (smooth(f, region, "the density") for f in (*parts.natural, parts.psi))
+        geometry = Geometry(names, tuple(natural), psi)
+    check_regularity(geometry, region, given_by_psi=definition.density is None)
     return Family(
         definition, statistics, carrier, geometry, _typical(definition, geometry, samples)
     )
 
 
-def _check_regularity(geometry: Geometry, samples: Samples) -> None:
-    if not samples.sign(geometry.jacobian_determinant):
-        raise InputError(
-            "the parameters are not identifiable: different values in their ranges "
-            "give the same natural parameter"
-        )
-    if not finite(samples.values(geometry.psi)[:MODERATE_POINTS]):
-        raise InputError("psi has no real value in part of the parameters' ranges")
-    columns = [[samples.values(entry) for entry in row] for row in geometry.fisher.tolist()]
-    with precision(BITS):
-        for index in range(min(len(column) for row in columns for column in row)):
-            matrix = [[column[index] for column in row] for row in columns]
-            sharp = all(row[i].rel_accuracy_bits() > 100 for i, row in enumerate(matrix))
-            if (index < MODERATE_POINTS and not cholesky(matrix)) or (
-                sharp and any(row[i] < 0 for i, row in enumerate(matrix))
-            ):
-                raise InputError("psi is not strictly convex over the parameters' ranges")
-    if geometry.volume_squared == 0:
-        raise InputError("psi is not strictly convex: the Fisher information is singular")
+def _marked(definition: Definition, expressions: list[Expr]) -> Definition:
+    parameters, support = (
+        marked(ranges, expressions) for ranges in (definition.parameters, definition.support)
+    )
+    return replace(definition, parameters=parameters, support=support)
 
 
 def _typical(definition: Definition, geometry: Geometry, samples: Samples) -> tuple[Expr, ...]:
@@ -160,24 +156,23 @@ def _typical(definition: Definition, geometry: Geometry, samples: Samples) -> tu
         for digits in range(1, 60):
             rounded = tuple(sp.Rational(value.limit_denominator(10**digits)) for value in exact)
             gap = [ball(near) - value for near, value in zip(rounded, eta, strict=True)]
-            if dot(gap, solve(fisher, gap)) < 1e-3:
+            # A fraction on the boundary is near in the Fisher metric too, but not in θ.
+            if dot(gap, step := solve(fisher, gap)) < 1e-3 and all(abs(s) < 0.5 for s in step):
                 return rounded
     return tuple(map(rational, eta))
 
 
 def parse_mean(values: object, dimension: int) -> tuple[Expr, ...]:
     """Return x̄, exactly, from a number, comma-separated text or a sequence."""
-    if isinstance(values, str):
-        parts = parse_list(values)
-    else:
-        parts = list(values) if isinstance(values, Iterable) else [values]
-    mean = tuple(map(as_expression, parts))
+    mean = tuple(parse_list(values))
     if len(mean) != dimension:
         raise InputError(
             f"the mean needs {dimension} component{'s' * (dimension > 1)}, not {len(mean)}"
         )
     for component in mean:
         require_names(component, set(), "the mean")
-        if not component.is_real:
+        if component.has(sp.Integral, sp.Sum) or not (
+            component.is_comparable and component.is_finite
+        ):
             raise InputError(f"the mean must be a finite real number, not {component}")
     return mean

@@ -5,7 +5,7 @@ from functools import partial
 
 import sympy as sp
 
-from symmdl.calculus.balls import NAN, precision
+from symmdl.calculus.balls import NAN, Ball, precision
 from symmdl.calculus.digits import decimal
 from symmdl.calculus.program import GUARD_BITS, Program
 from symmdl.calculus.region import Range, Region, total
@@ -13,7 +13,7 @@ from symmdl.core.errors import InputError, Undecided
 from symmdl.core.formula import Expr
 from symmdl.core.worker import within
 from symmdl.symbolic.algebra.integration import Product, integrate
-from symmdl.symbolic.algebra.samples import MODERATE_POINTS, Samples, points
+from symmdl.symbolic.algebra.samples import MODERATE_POINTS, Samples, described, exactly, points
 from symmdl.symbolic.algebra.simplify import simplify
 
 _SYMPY_SECONDS = 3
@@ -87,10 +87,10 @@ def check_density(density: Expr, support: Region, parameters: Region) -> None:
     joint = points((*support, *parameters))
     for point, value in zip(joint, Samples.at(joint).values(density), strict=False):
         if value < 0:
-            raise InputError(f"the density is negative at {_described(point)}")
+            raise InputError(f"the density is negative at {described(point)}")
         if not value.is_finite() and point in joint[:MODERATE_POINTS]:
             cause = ": its integral or sum diverges" if density.has(sp.Integral, sp.Sum) else ""
-            raise InputError(f"the density has no real value at {_described(point)}{cause}")
+            raise InputError(f"the density has no real value at {described(point)}{cause}")
     continuous = sum(not r.discrete for r in support)
     mass = None
     if len(support) == continuous > 1 and not density.has(sp.Integral, sp.Sum):
@@ -98,23 +98,21 @@ def check_density(density: Expr, support: Region, parameters: Region) -> None:
     bits = _BITS.get(continuous, _FEWEST_BITS) if mass is None else _BITS[0]
     names = [r.symbol for r in parameters]
     program = Program([total(density, support) if mass is None else mass], names)
-    exact = points(parameters, 4 if continuous < 3 else 2)
-    samples = Samples.at(exact)
-    for index, point in enumerate(exact):
-        with precision(bits + GUARD_BITS):
-            try:
-                (value,) = program([samples.columns[name][index] for name in names])
-            except Undecided:
-                value = NAN
-            if not abs(value - 1) < 2.0 ** (10 - bits):
-                found = decimal(value, bits // 4) if value.is_finite() else "no finite value"
-                raise InputError(
-                    f"the density does not integrate to 1: at {_described(point)} it gives {found}"
-                )
+    for point in points(parameters, 4 if continuous < 3 else 2):
+        value = _mass(program, [point[name] for name in names], bits)
+        if not abs(value - 1) < 2.0 ** (10 - bits):
+            found = decimal(value, bits // 4) if value.is_finite() else "no finite value"
+            raise InputError(
+                f"the density does not integrate to 1: at {described(point)} it gives {found}"
+            )
 
 
-def _described(point: dict[Expr, Expr]) -> str:
-    return ", ".join(
-        f"{name} = {sp.N(value, 4) if not value.is_Integer else value}"
-        for name, value in point.items()
-    )
+def _mass(program: Program, parameters: list[Expr], bits: int) -> Ball:
+    """Return the total mass, with more precision if a narrow or distant peak cost digits."""
+    value = NAN
+    for working in (bits + GUARD_BITS, 3 * bits + GUARD_BITS):
+        with precision(working), suppress(Undecided):
+            (value,) = program(list(map(exactly, parameters)))
+        if value.rad() < 2.0 ** (8 - bits) or bits < _BITS[1]:
+            break
+    return value

@@ -1,17 +1,22 @@
 """MDL and bias correction in a coordinate that the user names or writes: sections 4 and 5."""
 
-from collections.abc import Sequence
+from functools import partial
 
 import sympy as sp
 
 from symmdl.calculus.derivative import jacobian
 from symmdl.calculus.rational import inverse_and_determinant, tidy
 from symmdl.core.errors import InputError
-from symmdl.core.formula import Expr, as_expression, parse_list, require_names
+from symmdl.core.formula import Expr, parse_list, require_names
+from symmdl.core.worker import within
+from symmdl.symbolic.algebra.probes import critical, marked
 from symmdl.symbolic.algebra.samples import Samples
 from symmdl.symbolic.family import Family
+from symmdl.symbolic.regularity import smooth
 
 Coordinate = tuple[Expr, ...]
+
+_CHECK_SECONDS = 20
 
 
 def parse_coordinate(coordinate: object, family: Family) -> Coordinate:
@@ -26,11 +31,7 @@ def parse_coordinate(coordinate: object, family: Family) -> Coordinate:
         return named[coordinate]
     pairs = zip((*family.theta, *family.eta), (*geometry.natural, *geometry.eta), strict=True)
     names = {name.name: value for name, value in pairs} | declared
-    if isinstance(coordinate, str):
-        formulas = parse_list(coordinate, names)
-    else:
-        parts = coordinate if isinstance(coordinate, Sequence) else [coordinate]
-        formulas = [as_expression(part, names) for part in parts]
+    formulas = parse_list(coordinate, names)
     if len(formulas) != family.dimension:
         raise InputError(
             f"a coordinate needs one formula for each of the {family.dimension} parameters; "
@@ -38,9 +39,17 @@ def parse_coordinate(coordinate: object, family: Family) -> Coordinate:
         )
     for formula in formulas:
         require_names(formula, set(family.parameters), "the coordinate")
-    if not Samples.over(family.region).sign(jacobian_determinant(family, tuple(formulas))):
-        raise InputError("the coordinate is not real and one-to-one over the parameters' ranges")
-    return tuple(formulas)
+    return within(_CHECK_SECONDS, partial(_checked, family, formulas))
+
+
+def _checked(family: Family, formulas: list[Expr]) -> Coordinate:
+    region = marked(family.region, critical(formulas))
+    coordinate = tuple(smooth(formula, region, "the coordinate") for formula in formulas)
+    stretch = jacobian_determinant(family, coordinate)
+    samples = Samples.over(marked(region, [stretch]))
+    if not samples.sign(stretch) or any(value.is_zero() for value in samples.values(stretch)):
+        raise InputError("the coordinate is not smooth and one-to-one over the parameters' ranges")
+    return coordinate
 
 
 def jacobian_determinant(family: Family, coordinate: Coordinate) -> Expr:

@@ -43,7 +43,7 @@ def test_formulas_are_read_as_a_statistician_means_them(text, wanted):
         ("exp(10^100*log(2))", "at most"),
         ("polygamma(1/2, x)", "order"),
         ("2x", r"product with \*"),
-        ("x!", "factorial"),
+        ("x!!", "no meaning"),
         ("1/0", "no value"),
         ("sqrt(-1)", "not real"),
         ("-" * 500 + "x", "nested"),

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 import sympy as sp
 
-from symmdl.calculus.balls import NAN, Ball, ball, precision
+from symmdl.calculus.balls import NAN, Ball, ball, ctx, precision
 from symmdl.calculus.program import Program, evaluate
 from symmdl.calculus.region import Range, Region
 from symmdl.core.errors import Undecided
@@ -29,8 +29,17 @@ def points(region: Region, count: int = ALL_POINTS) -> list[dict[Expr, Expr]]:
             scale = 1 if index < MODERATE_POINTS else rng.choice((1, 5, 40, 700))
             odds = sp.Rational(rng.randrange(115, 260) * scale, 101) ** side
             point[variable.symbol] = _place(variable, point, odds, index + rng.randrange(3) * axis)
+            if index >= max(MODERATE_POINTS, count - len(variable.marks)):
+                point[variable.symbol] = variable.marks[count - 1 - index]
         found.append(point)
     return found
+
+
+def described(point: Mapping[Expr, Expr]) -> str:
+    return ", ".join(
+        f"{name} = {value if value.is_Integer else f'{float(value):.6g}'}"
+        for name, value in point.items()
+    )
 
 
 def _place(variable: Range, outer: Mapping[Expr, Expr], odds: Expr, index: int) -> Expr:
@@ -62,7 +71,7 @@ class Samples:
     @classmethod
     def at(cls, exact: Sequence[Mapping[Expr, Expr]]) -> "Samples":
         with precision(BITS):
-            return cls({name: [_ball(point[name]) for point in exact] for name in exact[0]})
+            return cls({name: [exactly(point[name]) for point in exact] for name in exact[0]})
 
     @classmethod
     def over(cls, region: Region) -> "Samples":
@@ -117,5 +126,6 @@ class Samples:
         )
 
 
-def _ball(number: Expr) -> Ball:
-    return ball(number) if number.is_Rational else evaluate([number], BITS)[0]
+def exactly(number: Expr) -> Ball:
+    """Return a constant at the working precision."""
+    return ball(number) if number.is_Rational else evaluate([number], ctx.prec)[0]

@@ -1,0 +1,151 @@
+"""An integral or a sum in a formula, as a function of the symbols outside it."""
+
+from collections.abc import Callable, Sequence
+from functools import cache
+from itertools import pairwise
+from typing import Any
+
+import sympy as sp
+
+from symmdl.calculus.balls import Ball, arb, ctx, finite, log2, magnitude, precision
+from symmdl.calculus.quadrature import integrate
+from symmdl.calculus.rational import factors, length, tidy
+from symmdl.calculus.region import Chart, Range
+from symmdl.calculus.sums import add_alternating, add_up
+from symmdl.core.errors import Undecided
+from symmdl.core.formula import Expr
+
+# An integral or sum is computed to this many bits fewer than the working precision.
+GUARD_BITS = 24
+
+_MAX_SUMMANDS = 8
+_MAX_FACTORED = 60
+
+Total = Callable[..., list[Ball]]
+# (outputs, arguments[, definitions]) ↦ a `Program`, which in turn needs this module.
+Compile = Callable[..., Any]
+
+
+def totalled(compile: Compile, terms: list[Expr], over: Range, outer: list[Expr]) -> Total:
+    """Return the integrals or sums of `terms` as a function of the values of `outer`.
+
+    The parts of a mixture are taken apart, since one's peak says nothing of where another's lies.
+    """
+    variable = sp.Dummy(over.symbol.name, real=True)
+    terms = [term.xreplace({over.symbol: variable}) for term in terms]
+    inner = Range(variable, over.low, over.high, over.integer)
+    whole = cache(lambda: _in_pieces(compile, terms, inner, outer))
+    mixed = [_summands(term, variable) for term in terms]
+    if not 1 < max(map(len, mixed)) <= _MAX_SUMMANDS:
+        return whole()
+    parts = [[_in_pieces(compile, [part], inner, outer) for part in row] for row in mixed]
+
+    def apart(*values: Ball) -> list[Ball]:
+        try:
+            found = [sum(part(*values)[0] for part in row) for row in parts]
+        except Undecided:  # The parts may diverge although their sum does not.
+            return whole()(*values)
+        return found if finite(found) else whole()(*values)
+
+    return apart
+
+
+def _summands(term: Expr, x: Expr) -> Sequence[Expr]:
+    """Multiply out a sum of peaked functions, but leave a polynomial or a logarithm whole."""
+
+    def is_peaked(node: Expr) -> bool:
+        powers = [p for p in node.atoms(sp.Pow) if not (p.exp.is_Integer and p.exp > 0)]
+        return any(part.has(x) for part in (*node.atoms(sp.exp, sp.binomial), *powers))
+
+    for factor in sp.Mul.make_args(term):
+        if factor.is_Add and any(map(is_peaked, factor.args)):
+            return [part for a in factor.args for part in _summands(term / factor * a, x)]
+    return [term]
+
+
+def breaks(terms: list[Expr], x: Expr) -> list[Expr]:
+    """Return the x at which a term may have a corner, a jump or a pole, if that is plain."""
+    everything: Expr = sp.Tuple(*terms)
+    arguments = {node.args[0] for node in everything.atoms(sp.Abs)}
+    arguments |= {node.args[0] - node.args[1] for node in everything.atoms(sp.KroneckerDelta)}
+    arguments |= {p.base for p in everything.atoms(sp.Pow) if p.exp.is_negative}
+    found = set()
+    for argument in arguments:
+        if argument.has(x) and argument.is_polynomial(x) and length(argument) < _MAX_FACTORED:
+            for base, _ in factors(tidy(argument)):
+                found.update(_roots(base, x))
+    return sorted(found, key=sp.default_sort_key)
+
+
+def _roots(polynomial: Expr, x: Expr) -> list[Expr]:
+    match sp.Poly(polynomial, x).all_coeffs():
+        case [b, c]:
+            return [-c / b]
+        case [a, b, c] if not (square := b**2 - 4 * a * c).is_nonpositive:
+            return [(side * sp.sqrt(square) - b) / (2 * a) for side in (-1, 1)]
+    return []
+
+
+def _in_pieces(compile: Compile, terms: list[Expr], over: Range, outer: list[Expr]) -> Total:
+    """Cut the range at each break that lies inside it, which may depend on the outer values."""
+    marks = [over.low, over.high, *breaks(terms, over.symbol)]
+    places = compile(marks, outer)
+    if over.integer:
+        add = _summation(compile, terms, over.symbol, outer)
+        return lambda *values: add(values, *places(values))
+
+    @cache
+    def piece(start: int, end: int) -> Callable[[Sequence[Ball]], list[Ball]]:
+        chart = Chart((span := Range(over.symbol, marks[start], marks[end]),))
+        integrands = [chart.pull(term) * chart.jacobian for term in terms]
+        program = compile(integrands, [*outer, *chart.coordinates], chart.definitions)
+        return lambda values: integrate(
+            program(values), ctx.prec - GUARD_BITS, len(terms), logarithmic=not span.unbounded
+        )
+
+    def integration(*values: Ball) -> list[Ball]:
+        at = places(values)
+        if (at[0] - at[1]).is_zero():
+            return [arb(0)] * len(terms)
+        first, last, sign = (1, 0, -1) if at[1] < at[0] else (0, 1, 1)
+        cuts = [first]
+        for index in sorted(
+            range(2, len(at)), key=lambda i: float(at[i]) if finite([at[i]]) else 0
+        ):
+            if at[cuts[-1]] < at[index] < at[last]:
+                cuts.append(index)
+        parts = [piece(*ends)(values) for ends in pairwise([*cuts, last])]
+        return [sign * sum(column) for column in zip(*parts, strict=True)]
+
+    return integration
+
+
+def _summation(compile: Compile, terms: list[Expr], k: Expr, outer: list[Expr]) -> Total:
+    """Return (outer values, low, high, breaks…) ↦ the sums. (-1)^k is an argument of its own."""
+    sign = sp.Dummy(real=True)
+    signs = {
+        power: sign ** (slope % 2) * power.subs(k, 0) * (-power.base) ** (slope * k)
+        for power in sp.Tuple(*terms).atoms(sp.Pow)
+        if power.base.is_number and power.base.is_negative and power.exp.has(k)
+        if (slope := power.exp.diff(k)).is_Integer
+    }
+    terms = [term.xreplace(signs) for term in terms]
+    program = compile(terms, [*outer, sign, k])
+
+    def summation(values: Sequence[Ball], low: Ball, high: Ball, *marks: Ball) -> list[Ball]:
+        bits, parts = ctx.prec - GUARD_BITS, []
+        inside = {m.mid().floor().unique_fmpz() for m in marks if low < m < high}
+        cuts = [arb(cut) for cut in sorted(inside - {None})]
+        # A term such as binomial(N, k)/2^N loses the bits of N·ln N to cancellation.
+        largest = max([arb(1), *(magnitude(v) for v in (*values, low, high) if v.is_finite())])
+        with precision(ctx.prec + 8 + min(2 * int(log2(largest)), 400)):
+            for start, end in zip([low, *(c + 1 for c in cuts)], [*cuts, high], strict=True):
+                plus = program([*values, arb(1)])
+                if signs:
+                    minus = program([*values, arb(-1)])
+                    parts.append(add_alternating(plus, minus, start, end, bits, len(terms)))
+                else:
+                    parts.append(add_up(plus, start, end, bits, len(terms)))
+        return [sum(column) for column in zip(*parts, strict=True)]
+
+    return summation

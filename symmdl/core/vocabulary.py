@@ -1,0 +1,108 @@
+"""The constants and functions that a formula may name, and the signs that it may be typed with."""
+
+import keyword
+import re
+import unicodedata
+from collections.abc import Callable
+from typing import Any
+
+import sympy as sp
+
+from symmdl.core.errors import InputError
+
+CONSTANTS: dict[str, Any] = {
+    **dict.fromkeys(("pi", "Pi", "π"), sp.pi),
+    **dict.fromkeys(("oo", "inf", "Inf", "infty", "infinity", "Infinity"), sp.oo),
+    **{"E": sp.E, "e": sp.E, "EulerGamma": sp.EulerGamma, "Catalan": sp.Catalan},
+}
+
+# SymPy evaluates these at once, at a cost that grows with the argument.
+SPECIAL: dict[str, Callable[..., Any]] = {
+    "gamma": lambda x: sp.gamma(x),
+    "loggamma": lambda x: sp.loggamma(x),
+    "digamma": lambda x: sp.polygamma(0, x),
+    "trigamma": lambda x: sp.polygamma(1, x),
+    "polygamma": lambda n, x: sp.polygamma(n, x),
+    "beta": lambda a, b: sp.gamma(a) * sp.gamma(b) / sp.gamma(a + b),
+    "lbeta": lambda a, b: sp.loggamma(a) + sp.loggamma(b) - sp.loggamma(a + b),
+    "factorial": lambda n: sp.factorial(n),
+    "lfactorial": lambda n: sp.loggamma(n + 1),
+    "binomial": lambda n, k: sp.binomial(n, k),
+    "lchoose": lambda n, k: sp.log(sp.binomial(n, k)),
+    "zeta": lambda s, a=None: sp.zeta(s) if a is None else sp.zeta(s, a),
+    "besseli": lambda order, x: sp.besseli(order, x),
+    "besselk": lambda order, x: sp.besselk(order, x),
+}
+
+FUNCTIONS: dict[str, Callable[..., Any]] = {
+    **{
+        name: getattr(sp, name)
+        for name in (
+            *("exp", "log", "sin", "cos", "tan", "asin", "acos", "atan", "sinh", "cosh", "tanh"),
+            *("asinh", "acosh", "atanh", "erf", "erfc", "erfi"),
+        )
+    },
+    "sqrt": lambda x: sp.sqrt(x),
+    "abs": sp.Abs,
+    "max": lambda a, b: (a + b + sp.Abs(a - b)) / 2,
+    "min": lambda a, b: (a + b - sp.Abs(a - b)) / 2,
+    "log2": lambda x: sp.log(x, 2),
+    "log10": lambda x: sp.log(x, 10),
+    "log1p": lambda x: sp.log(1 + x),
+    "expm1": lambda x: sp.exp(x) - 1,
+    "logit": lambda p: sp.log(p / (1 - p)),
+    "expit": lambda x: 1 / (1 + sp.exp(-x)),
+    "Phi": lambda x: sp.erfc(-x / sp.sqrt(2)) / 2,
+    "sec": lambda x: 1 / sp.cos(x),
+    "csc": lambda x: 1 / sp.sin(x),
+    "cot": lambda x: sp.cos(x) / sp.sin(x),
+    "sech": lambda x: 1 / sp.cosh(x),
+    "csch": lambda x: 1 / sp.sinh(x),
+    "coth": lambda x: sp.cosh(x) / sp.sinh(x),
+    "KroneckerDelta": lambda i, j: sp.KroneckerDelta(i, j),
+    **SPECIAL,
+}
+
+BINDERS = {"Integral": sp.Integral, "Sum": sp.Sum}
+
+ALIASES = {
+    **{"ln": "log", "Abs": "abs", "Max": "max", "Min": "min", "Φ": "Phi", "pnorm": "Phi"},
+    **{"Gamma": "gamma", "Γ": "gamma", "lgamma": "loggamma", "gammaln": "loggamma", "ζ": "zeta"},
+    **{"B": "beta", "Beta": "beta", "betaln": "lbeta", "sum": "Sum", "integral": "Integral"},
+    **dict.fromkeys(("choose", "comb", "binom"), "binomial"),
+    **dict.fromkeys(("logistic", "sigmoid", "plogis"), "expit"),
+    **{f"arc{name}{h}": f"a{name}{h}" for name in ("sin", "cos", "tan") for h in ("", "h")},
+}
+
+# How Python's syntax is made to hold a name such as lambda, and the sign of a factorial.
+ESCAPE, FACTORIAL = "_keyword_", "_factorial_"
+
+_SIGNS = str.maketrans(
+    {"^": "**", "∞": "oo"}
+    | dict(zip("−–×·⋅∗÷[]{}₀₁₂₃₄₅₆₇₈₉", "--****/()()0123456789", strict=True))
+)
+_SUPERSCRIPTS = re.compile("⁻?[⁰¹²³⁴⁵⁶⁷⁸⁹]+")
+_KEYWORDS = re.compile(rf"\b({'|'.join(keyword.kwlist)})\b")
+
+
+def in_python(text: str) -> str:
+    """Return a formula in Python's syntax, to be parsed and never run.
+
+    >>> in_python("e^{-|x|} / √2")
+    'e**(-abs(x)) / sqrt(2)'
+    """
+    if found := re.search(r"[#\\]|!\s*[!=]", text):
+        hint = "write it without LaTeX" if found[0] == "\\" else "it is not arithmetic"
+        raise InputError(f"{found[0]} has no meaning here; {hint}")
+    source = _SUPERSCRIPTS.sub(lambda m: "**" + unicodedata.normalize("NFKC", m[0]), text)
+    source = " ".join(source.translate(_SIGNS).split())
+    source = re.sub(r"√ ?([\w.]+)(?![\w.(])", r"sqrt(\1)", source).replace("√(", "sqrt(")
+    source, *pieces = source.split("|")
+    for piece in pieces:
+        source += ("abs(" if source.rstrip()[-1:] in "(+-*/," else ")") + piece
+    return _KEYWORDS.sub(rf"{ESCAPE}\1", source).replace("!", f" .{FACTORIAL} ")
+
+
+def as_typed(source: str) -> str:
+    """Return a piece of what `in_python` made, for a message."""
+    return source.replace(ESCAPE, "").replace(f" .{FACTORIAL}", "!").replace("**", "^")
