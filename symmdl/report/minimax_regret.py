@@ -5,7 +5,6 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import groupby
-from pathlib import Path
 from typing import Any
 
 from symmdl.calculus.balls import arb
@@ -83,8 +82,8 @@ class Regret(Result):
                 rows[n] = self.by_size.get(n) or self.compute(n)
         return replace(self, by_size=rows)
 
-    def plot(self, path: str | Path) -> None:
-        Result.plot(self.with_curve(), path)
+    def picture(self, kind: str) -> bytes:
+        return Result.picture(self.with_curve(), kind)
 
     def files(self) -> dict[str, str | bytes]:
         return Result.files(self.with_curve())

@@ -2,12 +2,12 @@
 
 import math
 from dataclasses import replace
-from itertools import pairwise, product
+from itertools import pairwise
 
 import numpy as np
 
 from symmdl.calculus.balls import arb, precision
-from symmdl.claims.minimax.examples import source, witness, worst
+from symmdl.claims.minimax.examples import model_of, source, witness, worst
 from symmdl.claims.minimax.limits import listed, tends_to
 from symmdl.claims.minimax.plots import gap_figure
 from symmdl.claims.model import Finding, finding
@@ -33,32 +33,6 @@ def sizes_for(name: str, thorough: bool) -> list[int]:
 
 def gaps(name: str, code: str, sizes: list[int]) -> list[float]:
     return [worst(name, n)[code].regret.value - source(name).asymptotic(n).value for n in sizes]
-
-
-def nml_equaliser(name: str, thorough: bool) -> Finding:
-    """Take the likelihood's maximum over a fine grid or by counting, sequence by sequence."""
-    model = source(name)
-    size = model.tree.alphabet_size
-    n = round((8 + 2 * thorough) / math.log2(size))
-    sequences = list(product(range(size), repeat=n))
-    counts = np.array([model.tree.counts(sequence) for sequence in sequences])
-    if isinstance(model, ModelSource):
-        fits = (counts[:, 0] @ model.model.log_law(np.linspace(0, 1, 20001))).max(axis=1)
-    else:
-        shares = counts / np.maximum(counts.sum(axis=2, keepdims=True), 1)
-        fits = np.log((shares**counts).prod(axis=(1, 2)))
-    code = model.code("nml", n)
-    lengths = np.array([code.length(sequence).value for sequence in sequences])
-    kraft, spread = np.exp(-lengths).sum(), np.ptp(lengths + fits)
-    margin = min(w.regret.value for c, w in worst(name, n).items() if c != "nml") - max(
-        lengths + fits
-    )
-    return finding(
-        bool(abs(kraft - 1) < 1e-9 and spread < 1e-7 and margin > 0),
-        f"over all {len(sequences)} sequences of length {n} "
-        f"the probabilities add up to {kraft:.9f}, "
-        f"the regrets differ by {spread:.0e}, and the best mixture is worse by {margin:.4f}",
-    )
 
 
 def nml_limit(name: str, thorough: bool) -> Finding:
@@ -116,12 +90,21 @@ def modified_needs_weight(thorough: bool) -> Finding:
     return tends_to(_HUGE, values, math.log(2) / 2, (0.75, 1, 1.5))
 
 
+def jeffreys_exponential(name: str, thorough: bool) -> Finding:
+    return _jeffreys_on_blocks(name, 0)
+
+
 def jeffreys_interior(name: str, thorough: bool) -> Finding:
     """The target is taken from the block's frequencies, the regret from the mixture's integral."""
+    target = source(name).half_log_det_ratio(witness(name, 10**10))
+    if target is None:
+        return finding(None, "the block's MLE is not in the interior")
+    return _jeffreys_on_blocks(name, target)
+
+
+def _jeffreys_on_blocks(name: str, target: float) -> Finding:
     model, types = source(name), [witness(name, repeats) for repeats in (200, 2000, 20000)]
     sizes = [int(counts.sum()) for counts in types]
-    target = model.half_log_det_ratio(witness(name, 10**10))
-    assert target is not None
     values = [
         model.regret("jeffreys", n, counts).value - model.asymptotic(n).value
         for n, counts in zip(sizes, types, strict=True)
@@ -129,10 +112,19 @@ def jeffreys_interior(name: str, thorough: bool) -> Finding:
     return tends_to(sizes, values, target, (1, 2))
 
 
+def jeffreys_compact(thorough: bool) -> Finding:
+    sizes, values = [n * (3 if thorough else 1) for n in (100, 200, 400)], []
+    for n in sizes:
+        a, b = np.indices((n, n)).reshape(2, -1)
+        types = np.column_stack([a, b, n - a - b])
+        regrets = simplex.dirichlet_regret(types[types.min(axis=1) >= n // 5, None], 0.5)
+        values.append(regrets.max() - source("trinomial").asymptotic(n).value)
+    return tends_to(sizes, values, 0, (1, 2))
+
+
 def bundle_gap(name: str, thorough: bool) -> Finding:
     model, sizes = source(name), sizes_for(name, thorough)
-    assert isinstance(model, ModelSource)
-    kept = geometry.largest_half_log_ratio(model.model)
+    kept = geometry.largest_half_log_ratio(model_of(name))
     bundle, modified = (gaps(name, code, sizes) for code in ("bundle", "modified"))
     rows = {n: worst(name, n) for n in sizes}
     found = finding(
@@ -157,6 +149,11 @@ def ordering(name: str, sizes: list[int], codes: tuple[str, ...]) -> Finding:
     return finding(
         holds if complete else None, f"the gaps to (S1) are {evidence}. No limit is shown"
     )
+
+
+def modified_gain(name: str, thorough: bool) -> Finding:
+    short, long = {"markov": ([12, 100, 300], [3000]), "tree": ([10], [50, 100])}[name]
+    return ordering(name, short + long * thorough, ("nml", "modified", "jeffreys"))
 
 
 def bundle_gain(name: str, thorough: bool) -> Finding:

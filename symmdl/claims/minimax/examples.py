@@ -7,12 +7,15 @@ import numpy as np
 from symmdl.coding.codes import Source, Worst
 from symmdl.coding.model_codes import ModelSource
 from symmdl.coding.model_files import define_model
+from symmdl.coding.models import Model
 from symmdl.coding.tree_codes import TreeSource
 from symmdl.coding.trees import ContextTree
 from symmdl.coding.values import Array
 
 _MODELS = {
     "interval": (["1 - t", "t"], {"t": "[0.2, 0.8]"}),
+    "binomial": (["(1 - t)^2", "2*t*(1 - t)", "t^2"], {"t": "[0.2, 0.8]"}),
+    "points": (["1 - a - b", "a", "b"], {"a": "[0, 1]", "b": "[0, 1 - a]"}),
     "curved": (["1 - t", "t*(1 - t)", "t^2"], {"t": "[0.2, 0.8]"}),
     "mixture": (["0.7 - 0.65*t", "0.25 + 0.2*t", "0.05 + 0.45*t"], {"t": "[0, 1]"}),
     "curved-2": (
@@ -28,9 +31,12 @@ _TREES = {
     "bernoulli": ContextTree.markov(0, 2),
     "trinomial": ContextTree.markov(0, 3),
     "markov": ContextTree.markov(1, 2),
+    "markov-2": ContextTree.markov(2, 2),
+    "markov-ternary": ContextTree.markov(1, 3),
     "tree": ContextTree.parse("1,00,010,011"),
 }
 _BLOCKS = {
+    "binomial": [1, 3, 0],
     "curved": [0, 1, 0],
     "mixture": [3, 0, 1],
     "curved-2": [2, 2, 0, 1],
@@ -39,11 +45,15 @@ _BLOCKS = {
 
 
 @cache
+def model_of(name: str) -> Model:
+    return define_model(*_MODELS[name], name)
+
+
+@cache
 def source(name: str) -> Source:
     if name in _TREES:
         return TreeSource(_TREES[name])
-    model = define_model(*_MODELS[name], name)
-    return ModelSource(model, "inside" if model.is_exponential else "all")
+    return ModelSource(model_of(name), "inside" if name == "interval" else "all")
 
 
 @cache
@@ -57,7 +67,7 @@ def runs(longest: int = 9) -> list[int]:
 
 
 def witness(name: str, repeats: int) -> Array:
-    """Return the counts[state, symbol] of a repeated block on which Ĵ differs from J."""
+    """Return the counts[state, symbol] of a repeated block that is not typical of any parameter."""
     if name in _BLOCKS:
         return repeats * np.array([_BLOCKS[name]])
     states = source(name).tree.closure

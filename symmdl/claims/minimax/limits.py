@@ -12,11 +12,16 @@ _USELESS = 0.02
 
 
 def tends_to(
-    sizes: Sequence[int], values: Sequence[float], target: float, powers: Sequence[float]
+    sizes: Sequence[int],
+    values: Sequence[float],
+    target: float,
+    powers: Sequence[float],
+    shared_error: float = 0.0,
 ) -> Finding:
     """Extrapolate in the powers n^-p, one for each size but the last, and compare with `target`.
 
-    A repeated power gains a factor ln n. The error is twice the effect of the last power.
+    A repeated power gains a factor ln n. The error is twice the effect of the last power,
+    plus any error that all the values share.
 
     >>> tends_to([10, 100, 1000], [1.1, 1.01, 1.001], 1.0, [1, 2]).verdict.value
     'supported'
@@ -30,6 +35,7 @@ def tends_to(
     basis = np.column_stack([np.ones(len(n)), *columns])
     limit = np.linalg.solve(basis, values)[0]
     error = 2 * abs(limit - np.linalg.solve(basis[1:, :-1], values[1:])[0]) + _NOISE
+    error += shared_error
     miss = abs(limit - target)
     holds = False if miss > 5 * error else True if miss <= error < _USELESS else None
     decimals = max(0, 1 - int(np.floor(np.log10(error))))

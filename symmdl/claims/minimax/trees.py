@@ -7,15 +7,14 @@ import numpy as np
 
 from symmdl.calculus.balls import arb
 from symmdl.claims.identities import agreement
-from symmdl.claims.minimax.codes import jeffreys_interior, nml_equaliser, nml_limit, ordering
 from symmdl.claims.minimax.examples import source, witness
 from symmdl.claims.minimax.limits import listed, tends_to
 from symmdl.claims.model import Finding, Verdict, finding
 from symmdl.coding import sources, tree_bundle
-from symmdl.coding.trees import all_trees
+from symmdl.coding.dirichlet import log_beta
+from symmdl.coding.trees import ContextTree, all_trees
+from symmdl.coding.values import Estimate, s1
 from symmdl.numeric.orders import measure
-
-__all__ = ["jeffreys_interior", "nml_equaliser", "nml_limit"]
 
 
 def markov_integral(thorough: bool) -> Finding:
@@ -30,9 +29,33 @@ def markov_boundary(thorough: bool) -> Finding:
     return tends_to(sizes, values, math.log(math.pi), (1, 1, 2))
 
 
-def modified_gain(name: str, thorough: bool) -> Finding:
-    short, long = {"markov": ([12, 100, 300], [3000]), "tree": ([10], [50, 100])}[name]
-    return ordering(name, short + long * thorough, ("nml", "modified", "jeffreys"))
+def chain_limit(name: str, thorough: bool) -> Finding:
+    """A coarse rule for the Jeffreys integral is enough beside the error of extrapolating."""
+    tree = source(name).tree
+    sizes = [{"markov-2": 32, "markov-ternary": 10}[name] * 2**j for j in range(4)]
+    (factor,), (error,) = sources.posterior_factor(tree, np.zeros((1, *tree.shape)), 1e-4, 3e5)
+    integral = Estimate(factor + len(tree.contexts) * log_beta(tree.alphabet_size, 0.5), error)
+    values = [
+        source(name).log_shtarkov_sum(n).value - s1(n, tree.dimension, integral).value
+        for n in sizes
+    ]
+    return tends_to(sizes, values, 0, (0.5, 1, 1.5), integral.error)
+
+
+def markov_exponential(thorough: bool) -> Finding:
+    orders = {2: 6 if thorough else 5, 3: 3, 4: 2}
+    for size, highest in orders.items():
+        for tree in (ContextTree.markov(order, size) for order in range(1, highest + 1)):
+            if (rank := tree_bundle.statistic_rank(tree)) != tree.dimension:
+                where = f"at order {tree.depth} on {size} letters"
+                return finding(False, f"{where} the rank is {rank}, and d is {tree.dimension}")
+    listing = ", ".join(f"{order} on {size} letters" for size, order in orders.items())
+    return finding(
+        True,
+        "up to terms that stay bounded, the transition counts have exact rank d, for each order "
+        f"up to {listing}",
+        Verdict.CERTIFIED,
+    )
 
 
 def tree_exponential(thorough: bool) -> Finding:

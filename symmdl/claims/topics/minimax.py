@@ -1,4 +1,4 @@
-"""The report's sections 4(1) and 4(2): stochastic complexity and minimax codes."""
+"""The report's sections 1, 2, 4(1) and 4(2): stochastic complexity and minimax codes."""
 
 from functools import partial
 from importlib import import_module
@@ -13,19 +13,19 @@ def jobs(request: Request) -> list[Job]:
     return [
         Job(
             [
-                Check(statement, partial(_run, module, check, request.thorough))
+                Check(statement, partial(_run, check, request.thorough))
                 for statement, check in entries
             ],
             cost * (8 if request.thorough else 1),
         )
-        for module, cost, entries in JOBS
+        for cost, entries in JOBS
     ]
 
 
-def _run(module: str, check: tuple, thorough: bool) -> Finding:
+def _run(check: tuple[str, ...], thorough: bool) -> Finding:
     """Import the numerical code only in the process that runs the check."""
     from symmdl.coding.values import small_products
 
-    name, *arguments = check
+    (module, name), arguments = check[0].split("."), check[1:]
     with small_products():
         return getattr(import_module(f"symmdl.claims.minimax.{module}"), name)(*arguments, thorough)
