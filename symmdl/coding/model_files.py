@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
 
 import msgspec
@@ -10,12 +11,15 @@ import sympy as sp
 
 from symmdl.coding.cube import compact_region
 from symmdl.coding.models import Model
-from symmdl.core.errors import InputError
+from symmdl.core.errors import InputError, TimeLimit
 from symmdl.core.files import read_toml
 from symmdl.core.formula import as_expression, require_names
+from symmdl.core.worker import within
 
 MAX_LETTERS = 64
 MAX_PARAMETERS = 3
+MAX_SECONDS = 20
+_SHORT = 300
 
 
 class ModelFile(msgspec.Struct, forbid_unknown_fields=True):
@@ -78,8 +82,20 @@ def define_model(
         if formula.has(sp.Integral, sp.Sum):
             raise InputError("a model's probabilities must be free of Integral and Sum")
     model = Model(name, formulas, region)
+    whole = sp.Tuple(*formulas, *(limit for r in region for limit in (r.low, r.high)))
+    if whole.has(sp.Function) or sum(1 for _ in sp.preorder_traversal(whole)) > _SHORT:
+        # SymPy may never finish with such formulas, so a process that can be stopped goes first.
+        try:
+            within(MAX_SECONDS, partial(_rehearse, model))
+        except TimeLimit:
+            raise InputError(f"the formulas take over {MAX_SECONDS} s to differentiate") from None
     _check(model)
     return model
+
+
+def _rehearse(model: Model) -> None:
+    _check(model)
+    model.deviations(*model.grid(2))
 
 
 def _check(model: Model) -> None:

@@ -139,15 +139,27 @@ def _log_integrand(
     tree: ContextTree, n: int, cells: Array, end: int, leaf: int, points: Array
 ) -> Array:
     """The prior times the tilted law's marginal, at columns (logits of θ, standardised β)."""
-    beta = _BETA_SPREAD * points[-1]
     rows = dirichlet.broken(list(points[:-1]), tree.alphabet_size)
     theta = np.maximum(np.moveaxis(np.array(rows), 2, 0), 1e-300)
-    logs = np.einsum("psx,sx->p", np.log(theta), cells + 0.5) - points[-1] ** 2 / 2
-    logs += sources.log_stationary_factor(tree, rows) + beta * cells[leaf].sum()
-    theta[:, leaf] *= np.exp(np.clip(beta, -200, 200))[:, None]
-    matrix = sources.transition_matrix(tree, theta)
-    logs += _log_paths(matrix, n - int(cells.sum()), end) - _log_paths(matrix, n, 0)
-    return np.where(np.isfinite(logs), logs, -np.inf)
+    # In logits the Jeffreys density has θ^(1/2) in place of θ^(-1/2).
+    logs = np.log(theta).sum((1, 2)) / 2 + sources.log_stationary_factor(tree, rows)
+    logs += log_tilted(tree, n, cells, end, leaf, theta, _BETA_SPREAD * points[-1])
+    return np.where(np.isfinite(logs), logs - points[-1] ** 2 / 2, -np.inf)
+
+
+def log_tilted(
+    tree: ContextTree, n: int, cells: Array, end: int, leaf: int, theta: Array, beta: Array
+) -> Array:
+    """Return ln p̄ at each of theta[point, leaf, symbol] and beta[point], tilted along one leaf.
+
+    The sequence has the counts cells[leaf, symbol] and ends in the state `end`. If it is shorter
+    than n, this is its marginal probability.
+    """
+    logs = np.einsum("psx,sx->p", np.log(theta), cells) + beta * cells[leaf].sum()
+    weights = theta.copy()
+    weights[:, leaf] *= np.exp(np.clip(beta, -200, 200))[:, None]
+    matrix = sources.transition_matrix(tree, weights)
+    return logs + _log_paths(matrix, n - int(cells.sum()), end) - _log_paths(matrix, n, 0)
 
 
 def _log_paths(matrix: Array, steps: int, state: int) -> Array:

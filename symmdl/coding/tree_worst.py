@@ -148,15 +148,21 @@ class _Regrets:
         """Bound `posterior_factor` from below, by Jensen's inequality.
 
         μ is a ratio of polynomials with positive coefficients. The mean logarithm of the top is
-        at least its value at the geometric means; the mean of the bottom is at most its value
-        at the arithmetic means, raised to allow for the powers that a split leaf brings.
+        at least its value at the geometric means.
         """
         tree, cells = self.tree, self.tree.merge(block, 0)
-        totals, extra = cells.sum(1)[:, None], np.bincount(tree.owner)[:, None, None] - 1
-        tops = sources.leaf_weights(tree, self.geometric[0][cells] / self.geometric[1][totals])
-        means = (cells + (extra + 0.5)) / (totals + (extra + tree.alphabet_size / 2))
-        bottom = sum(sources.leaf_weights(tree, means))
-        return (tree.alphabet_size - 1) / 2 * np.log(np.array(tops) / bottom).sum(0) - 1e-12
+        geometric = self.geometric[0][cells] / self.geometric[1][cells.sum(1)[:, None]]
+        shares = np.array(sources.leaf_weights(tree, geometric)) / self.most_bottom(cells)
+        return (tree.alphabet_size - 1) / 2 * np.log(shares).sum(0) - 1e-12
+
+    def most_bottom(self, cells: Array) -> Array:
+        """Bound the posterior mean of μ's denominator from above.
+
+        Take it at the arithmetic means, raised to allow for the powers that a split leaf brings.
+        """
+        tree, extra = self.tree, np.bincount(self.tree.owner)[:, None, None] - 1
+        means = (cells + (extra + 0.5)) / (cells.sum(1)[:, None] + (extra + tree.alphabet_size / 2))
+        return sum(sources.leaf_weights(tree, means))
 
     def screened(self, block: Array, least: Array) -> Array:
         """Raise Jensen's bound by most of the way to the two-point Gauss rule.

@@ -82,7 +82,7 @@ class Regret(Result):
                 rows[n] = self.by_size.get(n) or self.compute(n)
         return replace(self, by_size=rows)
 
-    def picture(self, kind: str) -> bytes:
+    def picture(self, kind: str) -> bytes | str:
         return Result.picture(self.with_curve(), kind)
 
     def files(self) -> dict[str, str | bytes]:

@@ -1,10 +1,11 @@
 import pytest
+import sympy as sp
 
-from symmdl.claims.minimax import codes, examples, trees
+from symmdl.claims.minimax import codes, definitions, examples, geometry, trees
 from symmdl.claims.model import Request, Verdict
 from symmdl.claims.topics import minimax
 from symmdl.coding import model_codes, sources, tree_codes
-from symmdl.coding.codes import Source
+from symmdl.coding.codes import Code, Source
 from symmdl.coding.trees import ContextTree
 from symmdl.coding.values import Estimate, small_products
 
@@ -20,7 +21,7 @@ def one_thread():
 @pytest.mark.parametrize("check", CHECKS, ids=lambda check: check.statement.id)
 def test_every_claim_holds(check):
     found = check.run()
-    assert found.verdict in (Verdict.SUPPORTED, Verdict.CERTIFIED), found.evidence
+    assert found.verdict.holds, found.evidence
 
 
 def test_no_claim_is_about_a_users_family():
@@ -36,6 +37,9 @@ def test_no_claim_is_about_a_users_family():
         (codes.jeffreys_boundary, "interval", 1e-4),
         (codes.modified_limit, "bernoulli", 1e-5),
         (codes.jeffreys_interior, "tree", 1e-5),
+        (codes.jeffreys_exponential, "binomial", 1e-5),
+        (codes.jeffreys_exponential, "markov", 1e-5),
+        (lambda _, thorough: codes.jeffreys_compact(thorough), "", 1e-4),
         (codes.bundle_gap, "curved", -0.02),
     ],
 )
@@ -57,7 +61,7 @@ def test_a_wrong_normaliser_is_caught(monkeypatch):
     monkeypatch.setattr(
         tree_codes.TreeSource, "log_shtarkov_sum", lambda *a: Estimate(right(*a).value + 1e-6, 0)
     )
-    assert codes.nml_equaliser("markov", False).verdict == Verdict.REFUTED
+    assert definitions.nml_equaliser("markov", False).verdict == Verdict.REFUTED
 
 
 def test_a_bundle_with_no_tilt_is_caught(monkeypatch):
@@ -81,3 +85,30 @@ def test_a_wrong_fsm_test_is_caught(monkeypatch):
     wrong.__dict__["is_fsm"] = True
     monkeypatch.setattr(trees, "all_trees", lambda *_: [wrong])
     assert trees.tree_exponential(False).verdict == Verdict.REFUTED
+
+
+def test_a_chain_with_half_its_jeffreys_integral_is_caught(monkeypatch):
+    right = trees.log_beta
+    monkeypatch.setattr(trees, "log_beta", lambda size, alpha: right(size, alpha) - 0.231)
+    assert trees.chain_limit("markov-ternary", False).verdict == Verdict.REFUTED
+
+
+def test_another_codes_predictions_are_caught(monkeypatch):
+    right, jeffreys = Code.next_probabilities, examples.source("trinomial").code("jeffreys", 3)
+    monkeypatch.setattr(Code, "next_probabilities", lambda _, prefix: right(jeffreys, prefix))
+    assert definitions.sequential_prediction("trinomial", False).verdict == Verdict.REFUTED
+
+
+def test_a_tree_in_place_of_a_full_chain_is_caught(monkeypatch):
+    monkeypatch.setattr(ContextTree, "markov", lambda *_: ContextTree.parse("1,00,010,011"))
+    assert trees.markov_exponential(False).verdict == Verdict.REFUTED
+
+
+def test_statements_about_one_kind_of_model_fail_on_another(monkeypatch):
+    assert geometry.mixture_duality("curved", False).verdict == Verdict.REFUTED
+    monkeypatch.setattr(geometry, "model_of", lambda _: examples.model_of("curved"))
+    assert geometry.exponential_curvature(False).verdict == Verdict.REFUTED
+    monkeypatch.setattr(geometry, "source", lambda _: examples.source("mixture"))
+    assert geometry.mixture_multinomial(False).verdict == Verdict.REFUTED
+    monkeypatch.setattr(geometry.bayes, "jeffreys_integral", lambda _: sp.pi)
+    assert geometry.jeffreys_improper(False).verdict == Verdict.REFUTED

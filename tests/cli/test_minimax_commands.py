@@ -1,8 +1,12 @@
 import json
 import math
+import subprocess
+import sys
 
 import pytest
 
+import symmdl
+from symmdl.claims.figures import Figure
 from symmdl.cli import run
 
 CURVED = (
@@ -79,6 +83,34 @@ def test_a_search_is_labelled_a_lower_bound(call, curved):
     found = call("regret -n 100 --search", curved)
     assert found["search"]["bundle"] == "lower bound"
     assert found["worst"]["nml"] < found["worst"]["bundle"] <= 2.161164587147435 + 1e-6
+
+
+def test_bounds_and_figures_are_converted_to_bits():
+    nats, bits = (symmdl.regret("tree", "1,00,010,011", n=4, unit=u) for u in ("nats", "bits"))
+    low, high = (result.to_dict()["upper_bound"]["bundle"] for result in (nats, bits))
+    assert high == pytest.approx(low / math.log(2), abs=0.002)
+    result = symmdl.regret("multinomial", k=2, n=8, unit="bits").with_curve()
+    (figure,) = (block for block in result.document().blocks if isinstance(block, Figure))
+    assert figure.panels[0].curves[0].y[-1] == pytest.approx(result.to_dict()["gap"]["nml"])
+
+
+@pytest.mark.parametrize(
+    ("command", "unwanted"),
+    [
+        ("complexity multinomial -n 1e9 -k 5", {"numpy", "scipy", "sympy", "numba"}),
+        ("complexity markov -n 20", {"scipy", "sympy", "numba"}),
+    ],
+)
+def test_a_command_loads_only_what_it_needs(command, unwanted):
+    script = f"import sys, symmdl.cli as c; c.run({command.split()}); print(*sys.modules)"
+    words = subprocess.check_output([sys.executable, "-c", script], text=True).split()
+    assert "NML" in words and not unwanted & set(words)
+
+
+def test_the_ratio_of_informations_is_given_only_where_the_likelihood_is_flat(call, curved):
+    assert call("regret --counts 0,0,5", curved)["half_log_det_ratio"] is None
+    coin = {"probabilities": ["1 - t", "t"], "parameters": {"t": (0, 1)}}
+    assert symmdl.regret(coin, counts=[0, 5]).half_log_det_ratio is None
 
 
 def test_one_sequence(call, curved):

@@ -13,7 +13,7 @@ from symmdl.coding.model_codes import ModelSource
 from symmdl.coding.model_files import define_model
 from symmdl.coding.model_fit import fit
 from symmdl.coding.values import small_products
-from symmdl.core.errors import InputError
+from symmdl.core.errors import InputError, Undecided
 
 TRIANGLE = {"a": "[0, 1]", "b": "[0, 1 - a]"}
 CURVED = define_model(["1 - t", "t*(1 - t)", "t^2"], {"t": "[0.2, 0.8]"})
@@ -158,6 +158,12 @@ def test_the_fit_is_the_global_maximum(model, n):
     )
 
 
+def test_a_likelihood_with_too_many_peaks_is_not_maximised():
+    model = define_model(["(1 + t*sin(9000*t))/2", "(1 - t*sin(9000*t))/2"], {"t": "[0.1, 0.9]"})
+    with pytest.raises(Undecided, match="too fast"):
+        fit(model, np.array([[3], [0]]))
+
+
 def test_tiles_agree_with_integrating_each_type():
     source, n = ModelSource(SINGULAR), 100
     worst = source.worst(n)
@@ -220,6 +226,8 @@ def test_the_curvature_is_the_residual_of_a_regression_on_the_scores():
         (["1 - t", "t", "0"], {"t": "[0, 1]"}, "always 0"),
         (["1 - a - b", "a", "b"], {"a": "[0, 1]", "b": "[0, 1/2 - a]"}, "empty"),
         (["1 - t", "__import__('os')"], {"t": "[0, 1]"}, "cannot read"),
+        (["1 - t", "1e400*t"], {"t": "[0, 1]"}, "no real value"),
+        (["1 - zeta(t)/3", "zeta(t)/3"], {"t": "[2, 3]"}, "floating point"),
         (["1"], {"t": "[0, 1]"}, "from 2"),
     ],
 )

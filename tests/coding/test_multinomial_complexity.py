@@ -5,11 +5,13 @@ from itertools import product
 
 import numpy as np
 import pytest
+import sympy as sp
 
 from symmdl.calculus.digits import Number
-from symmdl.coding import multinomial, simplex
+from symmdl.coding import jeffreys, multinomial, multinomial_series, simplex
 from symmdl.coding.codes import mixed
 from symmdl.core.errors import InputError
+from symmdl.core.formula import parse
 
 KNOWN = [
     (1, 2, "0.6931471805599453094172321"),
@@ -63,12 +65,30 @@ def test_quadrature_agrees_with_the_finite_sum_to_many_digits():
     assert integrated.rel_accuracy_bits() >= 400
 
 
+def test_one_pair_gives_what_an_array_gives():
+    n, size = [0, 7, 10**6, 10**15], [1, 2, 3, 4, 8, 9, 200, 201, 10**6]
+    lone = [[multinomial.log_complexity(a, b) for a in n] for b in size]
+    assert multinomial.log_complexity(n, np.c_[size]) == pytest.approx(np.array(lone), rel=2e-15)
+
+
+def test_the_printed_formulas_have_the_values_that_are_used():
+    for size in (1, 2, 3, 8, 11, 200):
+        half = sp.Rational(size, 2)
+        assert jeffreys.of_multinomial(size, 53).form == sp.pi**half / sp.gamma(half)
+    names = {"K": sp.Integer(3), "rho": sp.sqrt(sp.pi / 2)}
+    printed = [float(parse(str(c), names)) for c in multinomial_series.coefficients(6)]
+    assert printed == pytest.approx(list(map(float, multinomial_series.terms(1, 3, 6, 60))))
+
+
 def test_arrays_broadcast_and_trivial_sizes_cost_nothing():
     assert multinomial.log_complexity([[0], [5]], [1, 2]).tolist()[0] == [0, 0]
     assert multinomial.log_complexity([], 3).shape == (0,)
 
 
-@pytest.mark.parametrize(("n", "size"), [(-1, 2), (1.5, 2), (3, 0), (math.nan, 2), (math.inf, 2)])
+@pytest.mark.parametrize(
+    ("n", "size"),
+    [(-1, 2), (1.5, 2), (3, 0), (math.nan, 2), (math.inf, 2), (None, 2), ("x", 2), (10**400, 2)],
+)
 def test_impossible_sizes_are_refused(n, size):
     with pytest.raises(InputError):
         multinomial.log_complexity(n, size)

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import integrate
 
-from symmdl.coding import markov_nml, markov_types, sources, tree_bundle, tree_worst
+from symmdl.coding import dirichlet, markov_nml, markov_types, sources, tree_bundle, tree_worst
 from symmdl.coding.tree_codes import TreeSource
 from symmdl.coding.trees import ContextTree, all_trees
 from symmdl.coding.values import TooCostly, small_products
@@ -224,10 +224,43 @@ def test_the_cheap_bounds_never_pass_the_integral(tree, n):
     assert (regrets.screened(block, regrets.least_factor(block)) <= factor).all()
 
 
+def test_the_mean_denominator_is_within_its_bound():
+    cells = TREE.merge(np.concatenate(list(markov_types.types(TREE, 6)), axis=2), 0)
+    means = dirichlet.gauss_log_mean(
+        lambda rows: np.log(sum(sources.leaf_weights(TREE, rows))),
+        np.moveaxis(cells, 2, 0) + 0.5,
+        8,
+    )
+    assert (np.exp(means) < tree_worst._Regrets(TREE, 6).most_bottom(cells)).all()
+
+
 def test_a_local_search_is_labelled_and_finds_the_known_worst():
     found = TreeSource(CHAIN).search(1000)["modified"]
     assert not found.exhaustive
     assert found.regret.value == pytest.approx(6.591193115296619, abs=1e-6)
+
+
+def test_the_curvature_is_the_variance_that_the_delta_method_gives():
+    tree = ContextTree.parse("1,2,00,02,010,011,012")
+    odds = np.arange(21).reshape(7, 3) ** 2 % 5 + 1
+    theta = odds / odds.sum(axis=1, keepdims=True)
+    # The edges of the closure form a chain, whose fundamental matrix gives their covariance.
+    steps, edges = theta[tree.owner].ravel(), np.arange(tree.successor.size)
+    moves = (tree.successor.ravel()[:, None] == edges // 3) * steps
+    law = np.linalg.matrix_power(moves, 2**12)[0]
+    half = law[:, None] * (np.linalg.inv(np.eye(len(law)) - moves + law) - law)
+    covariance = half + half.T - np.diag(law) + np.outer(law, law)
+
+    def ratio(frequencies):
+        cells = tree.merge(frequencies.reshape(-1, 3))
+        fitted = cells / cells.sum(axis=1, keepdims=True)
+        bends = cells / fitted**2
+        observed = bends[:, :1, None] + bends[:, 1:, None] * np.eye(2)
+        return np.linalg.solve(sources.fisher_information(tree, fitted), observed).ravel()
+
+    slopes = np.array([ratio(law + h) - ratio(law - h) for h in 1e-7 * np.eye(len(law))]) / 2e-7
+    exact = tree_bundle.curvature(tree, [[Fraction(x, sum(r)) for x in r] for r in odds.tolist()])
+    assert float(exact) == pytest.approx(np.trace(slopes.T @ covariance @ slopes), rel=1e-6)
 
 
 def test_known_curvatures():

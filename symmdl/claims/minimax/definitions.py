@@ -12,7 +12,7 @@ import sympy as sp
 from symmdl.calculus.balls import arb, precision
 from symmdl.claims.minimax.examples import model_of, source, worst
 from symmdl.claims.model import Finding, Verdict, finding
-from symmdl.coding import multinomial
+from symmdl.coding import multinomial, tree_bundle
 from symmdl.coding.codes import Source
 from symmdl.coding.cube import legendre
 from symmdl.coding.model_codes import ModelSource
@@ -142,6 +142,23 @@ def bundle_normalised(name: str, thorough: bool) -> Finding:
         bool(max(misses) < 1e-10 and 0.25 < max(betas) < 0.5),
         f"at {points} values of θ and {strengths} of β, up to {max(betas):.2f} in size, each law "
         f"sums to 1, is p·exp(β·V - ψ), and is p where β = 0, to within {max(misses):.0e}",
+    )
+
+
+def tree_bundle_normalised(name: str, thorough: bool) -> Finding:
+    tree, n = source(name).tree, 8 if thorough else 5
+    ones, beta = np.linspace(0.2, 0.7, len(tree.contexts)), np.array([-0.8, 0, 0.5])
+    theta, miss = np.column_stack([1 - ones, ones]), 0.0
+    counts = np.array([_counted(tree, sequence) for sequence in product(range(2), repeat=n)])
+    points = np.array([theta] * len(beta))
+    for leaf in range(len(theta)):
+        found = [tree_bundle.log_tilted(tree, n, cells, 0, leaf, points, beta) for cells in counts]
+        odds = (theta**counts).prod((1, 2)) * np.exp(np.outer(beta, counts[:, leaf].sum(axis=1)))
+        miss = max(miss, abs(np.exp(found) - odds.T / odds.sum(axis=1)).max())
+    return finding(
+        bool(miss < 1e-13),
+        f"for each leaf, at β = {', '.join(f'{x:g}' for x in beta)}, the law is p·exp(β·n_s) over "
+        f"its sum on all {len(counts)} sequences of length {n}, to within {miss:.0e}",
     )
 
 

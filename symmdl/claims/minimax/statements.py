@@ -218,6 +218,14 @@ _SOURCES = [
         "Among the trees listed, a tree is asymptotically exponential exactly when it is FSM.",
     ),
     *_each("codes.jeffreys_interior", _TREES, _INTERIOR, "tree"),
+    *_each(
+        "definitions.tree_bundle_normalised",
+        _FOR_TREES,
+        "For {}, tilting by the count of a leaf gives probability laws that hold the model at "
+        "β = 0.",
+        "tree",
+        name="bundle-normalised",
+    ),
     *_one(
         "trees.tree_bundle_witness",
         _TREES,
