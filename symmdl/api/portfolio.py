@@ -18,7 +18,8 @@ from symmdl.coding.portfolio.wealth import PRIORS, Track
 from symmdl.coding.values import DEFAULT_SECONDS, Array, require_affordable
 from symmdl.core.errors import InputError, Undecided
 from symmdl.core.prices import KINDS, read_market
-from symmdl.core.symbols import is_many, token
+from symmdl.core.symbols import is_many
+from symmdl.core.table import as_name
 from symmdl.core.units import checked_unit
 from symmdl.report import portfolio as report
 from symmdl.report.document import Document
@@ -202,7 +203,7 @@ def _names(assets: Any) -> list[str]:
         assets = assets.split(",")
     elif not is_many(assets):
         assets = () if assets is None else [assets]
-    return [(name if isinstance(name, str) else token(name)).strip() for name in assets]
+    return [as_name(name).strip() for name in assets]
 
 
 def _mixture(
@@ -233,8 +234,8 @@ def _transition(given: Any, size: int) -> Array:
         matrix = np.array(given, float)
     except (TypeError, ValueError, ArithmeticError):
         raise InputError(f"{wanted}, such as 0.9,0.1;1/3,2/3") from None
-    is_square = matrix.shape == (size, size)
-    if not (is_square and (matrix >= 0).all() and (np.abs(matrix.sum(axis=1) - 1) < 1e-9).all()):
+    are_shares = matrix.shape == (size, size) and ((matrix >= 0) & (matrix <= 1)).all()
+    if not (are_shares and (np.abs(matrix.sum(axis=1) - 1) < 1e-9).all()):
         raise InputError(wanted)
     return matrix / matrix.sum(axis=1, keepdims=True)
 

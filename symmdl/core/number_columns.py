@@ -40,8 +40,7 @@ def numbers(table: Table, column: int) -> list[str]:
     distinct = dict.fromkeys(cells)
     for cell in distinct:
         if not NUMBER.fullmatch(cell):
-            problem = "is a missing value" if is_missing(cell) else "is not a plain number"
-            raise table.refusal(cells.index(cell), column, f"{cell!r} {problem}")
+            raise table.refusal(cells.index(cell), column, f"{cell[:80]!r} {_fault(cell)}")
     marked = {mark: [cell for cell in distinct if mark in cell] for mark in ".,"}
     for mark, other in (",.", ".,"):
         if marked[mark] and (marked[other] or _may_group(table, marked[mark], mark, other)):
@@ -52,6 +51,14 @@ def numbers(table: Table, column: int) -> list[str]:
                 "save the numbers with a decimal point and no thousands separator",
             )
     return [cell.replace(",", ".") for cell in cells] if marked[","] else cells
+
+
+def _fault(cell: str) -> str:
+    if cell.lower().lstrip("+-") in ("inf", "infinity"):
+        return "is not a finite number"
+    if NUMBER.fullmatch(re.sub(r"[,.' ](?=\d{3}\b)", "", cell)):
+        return "has a thousands separator; save the numbers without one"
+    return "is a missing value" if is_missing(cell) else "is not a plain number"
 
 
 def _may_group(table: Table, cells: list[str], mark: str, other: str) -> bool:

@@ -13,7 +13,7 @@ from symmdl.core.dates import counts_time, holds_dates, is_monotone, runs_backwa
 from symmdl.core.errors import InputError
 from symmdl.core.number_columns import numbers, numeric_columns, read_table
 from symmdl.core.streams import blaming
-from symmdl.core.table import Table, folded, listed
+from symmdl.core.table import Table, as_name, folded, listed
 
 KINDS = ("prices", "relatives")
 MAX_ASSETS = 1000
@@ -112,7 +112,7 @@ def _from_array(data: Any, kind: str, assets: Sequence[str], cash: bool) -> Mark
             keys = list(data if isinstance(data, Mapping) else data.columns)
             if assets:
                 keys, assets = [keys[i] for i in _columns(Table.headed(keys), assets)], ()
-            names, data = list(map(str, keys)), np.array([data[key] for key in keys]).T
+            names, data = list(map(as_name, keys)), np.array([data[key] for key in keys]).T
         if np.asarray(data).dtype.kind in "cmM":
             raise TypeError("they are dates or complex numbers")
         values = np.ma.asarray(data, float).filled(np.nan)

@@ -48,6 +48,8 @@ def kind_of(head: list[str], suffix: str, hints: Hints) -> str:
     """Return "text", "tokens" or "table", from the first lines."""
     rows = [split_words(line) for line in head]
     words = Counter(word for row in rows for word in row)
+    if not words:
+        return "text"
     if len(head) > 1 and suffix in (".csv", ".tsv") and (len(rows[-1]) > 1 or len(head[-1]) < 40):
         return "table"
     if all(len(row) <= 1 for row in rows[len(rows) // 3 :]) and len(head) > 1:

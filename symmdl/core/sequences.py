@@ -14,7 +14,7 @@ from symmdl.core.streams import blaming, read_bytes
 from symmdl.core.symbol_arrays import from_objects
 from symmdl.core.symbol_columns import from_column
 from symmdl.core.symbols import Hints, Sequences, from_tokens, is_many, parse_alphabet, token
-from symmdl.core.table import text_lines
+from symmdl.core.table import as_name, text_lines
 
 MAX_SEQUENCE_BYTES = 2_000_000_000
 INPUTS = ("auto", "fasta", "text", "tokens", "table", "bytes")
@@ -43,7 +43,7 @@ def read_sequences(
             raise InputError(f"{name} must be one of {', '.join(choices)}")
     if isinstance(gaps, str) or not is_many(gaps):
         gaps = () if gaps is None else [gaps]
-    column = None if column is None else token(column)
+    column = None if column is None else as_name(column)
     hints = Hints(parse_alphabet(alphabet), input, column, lines, frozenset(map(token, gaps)))
     if isinstance(data, str) and data != "-" and not _is_file_name(data):
         read = _from_content(data.encode(errors="surrogatepass"), "", hints)

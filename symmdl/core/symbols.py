@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from symmdl.core.errors import InputError
-from symmdl.core.table import MISSING, listed
+from symmdl.core.table import MISSING, as_name, listed
 
 MAX_ALPHABET = 65_536
 GAP, END, UNKNOWN = -1, -2, -3
@@ -21,6 +21,7 @@ GAP, END, UNKNOWN = -1, -2, -3
 
 Alphabet = tuple[str, ...]
 _CHUNK = 1 << 18
+_FULL_WIDTH = {code + 0xFEE0: code for code in range(0x21, 0x7F)}
 
 
 @dataclass(frozen=True)
@@ -107,12 +108,9 @@ def token(value: object) -> str:
     """Return a symbol's name. 1, 1.0, "1.0" and True are the same symbol."""
     if value is None or isinstance(value, bool | np.bool_):
         return "" if value is None else str(int(value))
-    try:
-        text = str(value)
-        text.encode()
-    except ValueError:
-        raise InputError("a symbol must be Unicode text, or a number of moderate length") from None
-    text = text if text.isascii() or len(text) == 1 else unicodedata.normalize("NFC", text)
+    text = as_name(value)
+    if len(text) > 1 and not text.isascii():
+        text = unicodedata.normalize("NFC", text).translate(_FULL_WIDTH)
     if re.fullmatch(r"-?\d{1,9}([.,]0+|\.\d+[eE][+-]0\d|[eE][+-]0\d)", text, re.ASCII):
         number = Decimal(text.replace(",", "."))
         return str(int(number)) if number == int(number) else text

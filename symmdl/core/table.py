@@ -50,7 +50,7 @@ class Table:
     @classmethod
     def headed(cls, names: Iterable[object]) -> "Table":
         """Return a table without rows, in which to look up a data frame's columns."""
-        header = list(map(str, names))
+        header = list(map(as_name, names))
         return cls(header, [], [], len(header))
 
     def find(self, column: str) -> int:
@@ -66,7 +66,15 @@ class Table:
         return matches[0]
 
     def refusal(self, row: int, column: int, problem: str) -> InputError:
-        return InputError(f"row {self.lines[row]}, column {self.name(column)}: {problem}")
+        return InputError(f"row {self.lines[row]}, column {self.name(column)[:80]}: {problem}")
+
+
+def as_name(value: object) -> str:
+    """Return the name of a symbol or a column, as text that can be printed."""
+    try:
+        return str(value).encode().decode()
+    except ValueError:
+        raise InputError("a name must be Unicode text, or a number of moderate length") from None
 
 
 def listed(names: Sequence[str]) -> str:

@@ -50,7 +50,7 @@ def by_quadrature(relatives: Array, alpha: float, work: float) -> Track | None:
     return quadrature.refined(run, counts, days, min(work / days / size**2, 5e5))
 
 
-def by_sampling(relatives: Array, alpha: float, samples: int, rng: np.random.Generator) -> Track:
+def by_sampling(relatives: Array, alpha: float, samples: int, rng: "np.random.Generator") -> Track:
     size, count = relatives.shape[1], math.ceil(samples / GROUPS)
     logs = np.full((GROUPS, count), -math.log(count))
     draws = (sampling.prior_draws(rng, count, [size, size], alpha) for _ in logs)

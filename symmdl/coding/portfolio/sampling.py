@@ -14,7 +14,9 @@ GROUPS = 32
 _LEAST_EFFECTIVE = 150
 
 
-def prior_draws(rng: np.random.Generator, count: int, shape: Sequence[int], alpha: float) -> Array:
+def prior_draws(
+    rng: "np.random.Generator", count: int, shape: Sequence[int], alpha: float
+) -> Array:
     """Return a Latin hypercube of Dirichlet(α) vectors, for α = ½ or 1, along the last axis."""
     from scipy.special import ndtri
 

@@ -120,7 +120,7 @@ def _compound(shares: Array, wealths: Array, first: Array, others: Array) -> Non
                 first[day] += shares[k] * total
 
 
-def by_sampling(relatives: Array, alpha: float, samples: int, rng: np.random.Generator) -> Track:
+def by_sampling(relatives: Array, alpha: float, samples: int, rng: "np.random.Generator") -> Track:
     """Sample portfolios from the prior, and afresh near the posterior whenever few stay rich.
 
     Each redraw uses only the days so far, so no weight depends on a later price.
@@ -169,7 +169,7 @@ def _log_beta(a: float, b: float) -> float:
     return math.lgamma(a) + math.lgamma(b) - math.lgamma(a + b)
 
 
-def _redrawn(points: Array, logs: Array, alpha: float, rng: np.random.Generator) -> Array:
+def _redrawn(points: Array, logs: Array, alpha: float, rng: "np.random.Generator") -> Array:
     """Return draws from a law a little wider than the posterior, and their log prior weights.
 
     The law breaks a stick with independent Beta variables, the most tightly held asset first.

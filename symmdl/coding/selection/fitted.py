@@ -201,7 +201,7 @@ class FittedTree:
         value, error = asymptotic_complexity(self.shape, self.weighting.occurrences.scored)
         return Estimate(value - self.log_likelihood, error + self.weighting.error)
 
-    def sample(self, size: int, rng: np.random.Generator) -> Array:
+    def sample(self, size: int, rng: "np.random.Generator") -> Array:
         """Return codes drawn with the leaves' posterior means, carrying on from the data's end."""
         sequences = self.weighting.occurrences.sequences
         end = sequences.ends[sequences.ends - sequences.starts >= self.depth][-1]
