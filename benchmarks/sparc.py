@@ -146,7 +146,8 @@ def bernoulli() -> None:
 
 def theory() -> None:
     def cold(**options: Any) -> None:
-        section._panel.cache_clear()
+        for cached in (section._panel, section._pieces, section._beaten):
+            cached.cache_clear()
         sparc.evolve(section_size=512, snr=15, **options)
 
     flat, allocated, coupled = race(

@@ -24,6 +24,8 @@ _CHUNK_SECONDS = 0.02
 _GPU_CHUNK_BYTES = 6 * 10**9
 _TYPICAL_ITERATIONS = 15
 _SAMPLED_DEPTHS = 64
+# With more, even estimating a search is slow, and no machine has the memory for it.
+_MOST_ESTIMATED_SECTIONS = 10**5
 # ln of the steps that the pruned search takes in a second.
 _LOG_STEPS = math.log(1e9)
 
@@ -38,7 +40,11 @@ def frame_bytes(experiment: Experiment) -> int:
     if experiment.dictionary == "hadamard":
         padded = columns + 7 * design.section_size * design.coupling_length
         plain = experiment.decoder == "amp"
-        need = (0 if plain else need) + 10 * padded + length * (64 + design.sections // 8)
+        # Each tile has a byte of signs for each row, and has about as many columns as rows or more.
+        signs = length * (design.sections // 8)
+        if experiment.device == "cpu":
+            signs = min(signs, 3 * (columns + 2 * length * design.coupling_width))
+        need = (0 if plain else need) + 10 * padded + 64 * length + signs
     if experiment.dictionary == "gaussian":
         need += 8 * steps * (columns + length * design.coupling_width)
     if experiment.decoder != "amp":
@@ -47,9 +53,10 @@ def frame_bytes(experiment: Experiment) -> int:
 
 
 def shared_bytes(experiment: Experiment) -> int:
-    """Return the memory of the dictionary that a chunk's frames share."""
+    """Return the memory of the dictionary and the powers, which a chunk's frames share."""
     per_entry = {"bernoulli": 1 / 7, "gaussian-stored": 4}.get(experiment.dictionary, 0)
-    return 0 if experiment.exact else int(per_entry * _entries(experiment.design))
+    entries = 0 if experiment.exact else _entries(experiment.design)
+    return int(per_entry * entries) + 96 * experiment.design.sections
 
 
 def _entries(design: Design) -> float:
@@ -88,7 +95,7 @@ def _log_search_steps(design: Design) -> float:
     likeness = min(math.sqrt(1 - 4**-design.rate_bits), reach[0, 0] / math.sqrt(length * snr))
     nearest = min(1, 1 + 2 * snr - 2 * likeness * math.sqrt(snr * (1 + snr)))
     margin = math.sqrt(length * nearest) + reach - np.sqrt(length * spread)
-    chance = log_normal_cdf(margin / np.sqrt(spread - 1 / spread) * 1.4)
+    chance = log_normal_cdf(margin / np.sqrt(np.maximum(spread - 1 / spread, 1e-30)) * 1.4)
     survivors = log_choose(depth, wrong) + wrong * math.log(size - 1) + chance
     work = survivors + np.log(size * (size * (sections - depth) + 30) * np.sqrt(1 + depth))
     return float(np.logaddexp.reduce(work.max(axis=1))) + math.log(sections / len(depth))
@@ -136,6 +143,8 @@ def affordable_workers(
     A Gaussian dictionary that is `kept` for a code must be stored.
     """
     design = experiment.design
+    if experiment.exact and design.sections > _MOST_ESTIMATED_SECTIONS:
+        require_memory(frame_bytes(experiment), "use the amp decoder")
     if experiment.exact and frame_seconds(experiment) > MAX_SEARCH_SECONDS:
         steps = max(_log_search_steps(design), math.log(frame_seconds(experiment)) + _LOG_STEPS)
         raise InputError(

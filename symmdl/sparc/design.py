@@ -118,15 +118,15 @@ class Design:
         shares, unspent = np.empty(self.sections), self.snr
         edges = _edges(self.sections, self.blocks).tolist()
         for first, last in pairwise(edges):
+            if unspent <= -1:
+                raise OutOfPower(
+                    "the iterative allocation runs out of power; use more blocks or a lower rate"
+                )
             needed = 2 * math.log(2) * self.design_rate * (1 + unspent) / self.sections
             even = unspent / (self.sections - first)
             if even > needed:
                 shares[first:] = even
                 break
-            if needed <= 0:
-                raise OutOfPower(
-                    "the iterative allocation runs out of power; use more blocks or a lower rate"
-                )
             shares[first:last] = needed
             unspent -= needed * (last - first)
         return shares

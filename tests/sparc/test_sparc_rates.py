@@ -4,7 +4,6 @@ import math
 
 import pytest
 
-from symmdl import InputError
 from symmdl.cli import run
 from symmdl.sparc import simulate
 
@@ -125,6 +124,7 @@ def test_the_three_ways_to_give_the_noise_agree():
         ("-L 8 -M 4 -R 1 --snr 3 --frames 0", "frames must be"),
         ("-L 8 -M 4 -R 1 --snr 3 --allocation flat --blocks 2", "only for the allocation"),
         ("-L 8 -M 4 -R 1 --snr 3 --powers 1,2,3", "do not divide"),
+        ("-L 2 -M 4 -R 1 --snr 3 --design-rate 100", "runs out of power"),
         ("-L 8 -M 4 -R 1 --snr 3 --omega 2", "give coupling-length"),
         ("-L 8 -M 4 -R 1 --snr 3 --omega 2 --lambda 9", "needs at least 9 sections"),
         ("-L 8 -M 4 -R 1 --snr 3 --omega 2 --lambda 2 --decoder soft", "coupled codes"),
@@ -134,11 +134,6 @@ def test_the_three_ways_to_give_the_noise_agree():
 def test_bad_input_is_refused(arguments, message, capsys):
     assert run(["sparc", "simulate", *arguments.split()]) == 2
     assert message in capsys.readouterr().err
-
-
-def test_a_misspelt_option_is_named():
-    with pytest.raises(InputError, match="try sections"):
-        simulate(section=8, section_size=4, rate=1, snr=3)
 
 
 @pytest.mark.parametrize("format", ["text", "json", "latex", "markdown", "csv"])

@@ -106,7 +106,11 @@ def spoken(name: str) -> str:
 
 
 def checked(name: str, value: object) -> Any:
-    return _OPTIONS[name].parse(value, spoken(name))
+    try:
+        return _OPTIONS[name].parse(value, spoken(name))
+    except ValueError as error:
+        named = spoken(name) in str(error)
+        raise InputError(str(error) if named else f"{spoken(name)}: {error}") from None
 
 
 def optional(name: str, value: object) -> Any:

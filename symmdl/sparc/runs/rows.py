@@ -79,11 +79,11 @@ def read(path: Path) -> Contents:
     text = read_text(path, MAX_BYTES)
     if ",".join(COLUMNS).startswith(text) or not (first := next(_rows(text), None)):
         return Contents([], [], text)
-    header = _checked_header(path, first.cells)
+    header = _checked_header(path, [name.lower() for name in first.cells])
 
     def records() -> Iterator[tuple[_Row, dict[str, str]]]:
         for row in _rows(text):
-            if row.cells != header:
+            if row.cells != first.cells:
                 yield row, dict(zip(header, row.cells, strict=False))
 
     # A spreadsheet may have sorted the row with a stream's custom powers to anywhere.
@@ -124,7 +124,7 @@ def _checked_header(path: Path, header: list[str]) -> list[str]:
     if absent and (other := re.search(r"version\W?([;\t|])\W?key", header[0])):
         cause = f"its columns are separated by {other[1]!r}; save it with commas and decimal points"
     elif absent:
-        cause = f"its first row has no column {absent[0]!r}"
+        cause = f"its first row has no column {absent[0]!r}; keep the header first, and as it was"
     elif twice := [name for name in COLUMNS if header.count(name) > 1]:
         cause = f"its first row has the column {twice[0]!r} twice"
     else:
@@ -134,11 +134,14 @@ def _checked_header(path: Path, header: list[str]) -> list[str]:
 
 def _piece(cells: dict[str, str], experiments: dict[tuple[str, ...], Experiment]) -> Piece:
     """Return a row's piece, or raise ValueError with the cause and the remedy."""
-    remedy = "delete the line, and the sweep will run that batch again"
+    remedy = "restore the line, or delete it and the sweep will run that batch again"
 
     def typed(name: str, kind: Any = int) -> Any:
         try:
-            return tuple(map(float, cells[name].split())) if name == "shares" else kind(cells[name])
+            text = cells[name]
+            if kind is int and not text.isdigit():  # the checksum catches any misreading
+                text = re.sub(r",|\.0+$", "", text)
+            return tuple(map(float, text.split())) if name == "shares" else kind(text)
         except KeyError:
             raise ValueError(f"it has no {name}; {remedy}") from None
         except ValueError:
