@@ -14,14 +14,14 @@ from symmdl.coding.geometry import model_geometry
 from symmdl.coding.model_codes import ModelSource
 from symmdl.coding.models import Model
 from symmdl.coding.trees import ContextTree
-from symmdl.core.errors import InputError
+from symmdl.core.errors import InputError, TimeLimit
 from symmdl.core.formula import Expr, as_expression
 from symmdl.core.worker import within
 
-MAX_STATES = 64
-MAX_PARAMETERS = 256
+MAX_STATES = 32
+MAX_PARAMETERS = 64
 MAX_SYMBOLIC_PARAMETERS = 8
-_SECONDS = 20
+MAX_SECONDS = 20
 
 
 def geometry_of(
@@ -39,13 +39,17 @@ def geometry_of(
         )
     else:
         task = partial(_of_tree, source.tree, at)
-    return within(min(seconds, _SECONDS), task)
+    try:
+        return within(min(seconds, MAX_SECONDS), task)
+    except TimeLimit as error:
+        raise TimeLimit(f"the geometry was {error}; try it at a point, with --at") from None
 
 
 def _point(at: Mapping[str, object] | str | None, names: list[Expr]) -> dict[Expr, Expr]:
     if at is None:
         return {}
-    pairs = at.items() if isinstance(at, Mapping) else [x.split("=", 1) for x in str(at).split(",")]
+    words = at.split(",") if isinstance(at, str) else []
+    pairs = at.items() if isinstance(at, Mapping) else [word.split("=", 1) for word in words]
     if (
         sorted(str(pair[0]).strip() for pair in pairs) != sorted(map(str, names))
         or min(map(len, pairs)) < 2
@@ -99,12 +103,13 @@ def _of_tree(tree: ContextTree, at: Mapping[str, object] | str | None) -> dict[s
         for block in sources.fisher_information(tree, rows)
     ]
     names = list(map(tree.spell, tree.contexts))
-    volume = sp.Mul(
-        *(mu ** (tree.alphabet_size - 1) / sp.Mul(*row) for mu, row in zip(law, rows, strict=True))
-    )
+    factors = (mu ** (tree.alphabet_size - 1) / sp.Mul(*r) for mu, r in zip(law, rows, strict=True))
+    volume = tidy(sp.Mul(*factors))
+    # Simplifying the root of a long fraction would mean factoring it.
+    long = volume.is_Rational and max(volume.p, volume.q).bit_length() > 500
     return {
         "stationary": dict(zip(names, law, strict=True)),
         "fisher": dict(zip(names, blocks, strict=True)),
-        "jeffreys_density": sp.sqrt(tidy(volume)),
+        "jeffreys_density": sp.sqrt(volume, evaluate=not long),
         "curvature": tree_bundle.curvature(tree, rows),
     }

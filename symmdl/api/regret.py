@@ -18,8 +18,9 @@ from symmdl.api.complexity_sources import (
 from symmdl.coding.codes import Source, Worst
 from symmdl.coding.trees import checked_symbols
 from symmdl.coding.values import DEFAULT_SECONDS, Array, Estimate, TooCostly, small_products
-from symmdl.core.errors import InputError, Undecided
+from symmdl.core.errors import InputError, TimeLimit, Undecided
 from symmdl.core.units import checked_unit
+from symmdl.core.worker import within
 from symmdl.report.minimax_regret import CodeLengths, Regret
 from symmdl.report.minimax_shared import Scale
 
@@ -91,7 +92,10 @@ def _size(source: Source, n: object) -> int:
 
 
 def _searched(source: Source, seconds: float, n: int) -> dict[str, Worst]:
-    found = source.search(n)
+    try:
+        found = within(seconds, partial(source.search, n))
+    except TimeLimit as error:
+        raise TimeLimit(f"the search was {error}; raise --time-limit") from None
     with suppress(TooCostly):
         nml = source.log_shtarkov_sum(n, min(seconds, _NML_SECONDS))
         return {"nml": Worst(nml, found["jeffreys"].counts)} | found
@@ -134,7 +138,7 @@ def _lengths(
     if counts.sum() > n:
         raise InputError(f"the sequence has {counts.sum()} symbols, more than n = {n}")
     source.asymptotic(n)  # A model whose Jeffreys prior is out of reach has no mixtures.
-    lengths: dict[str, Estimate] = {}
+    regrets: dict[str, Estimate] = {}
     laws: dict[str, list[Estimate]] = {}
     notes = []
     for name in ("nml", *source.mixtures):
@@ -142,9 +146,9 @@ def _lengths(
             name, n, min(seconds, _NML_SECONDS) if seconds == DEFAULT_SECONDS else seconds
         )
         try:
-            if np.isinf((length := code.length_of(counts)).value):
+            if np.isinf((found := code.regret_of(counts)).value):
                 raise Undecided("this sequence is not one of those that count")
-            lengths[name] = length
+            regrets[name] = found
             if counts.sum() < n and source.tree.alphabet_size <= 64:
                 laws[name] = code.next_after(counts)
         except (TooCostly, Undecided) as error:
@@ -158,7 +162,7 @@ def _lengths(
         n,
         counts,
         Estimate(-fit, 1e-11 + 4e-15 * (n + abs(fit))),
-        lengths,
+        regrets,
         laws,
         None if ratio is None else Estimate(ratio, 1e-7),
         notes,

@@ -120,14 +120,19 @@ class Code:
 
     def length_of(self, counts: Array) -> Estimate:
         """Return the length of any sequence with these counts[state, symbol]."""
+        regret, fit = self.regret_of(counts), float(self.source.log_likelihood(counts[None])[0])
+        return Estimate(regret.value - fit, regret.error + 2e-15 * (self.n + abs(fit)))
+
+    def regret_of(self, counts: Array) -> Estimate:
+        """Return that length less the MLE's, without subtracting two large numbers."""
         if counts.sum() > self.n:
             raise InputError(f"this code is for sequences of at most {self.n} symbols")
-        if self.name == "nml":
-            regret, fit = self._normaliser, self._completed(counts)
-        else:
-            regret = self.source.regret(self.name, self.n, counts)
-            fit = float(self.source.log_likelihood(counts[None])[0])
-        return Estimate(regret.value - fit, regret.error + 2e-15 * (self.n + abs(fit)))
+        if self.name != "nml":
+            return self.source.regret(self.name, self.n, counts)
+        value, error = self._normaliser
+        fit = float(self.source.log_likelihood(counts[None])[0])
+        rounding = 2e-15 * (self.n + abs(fit)) * bool(counts.sum() < self.n)
+        return Estimate(value + (fit - self._completed(counts)), error + rounding)
 
     def next_probabilities(self, prefix: Sequence[int] | Array = ()) -> Array:
         """Return the law of the symbol after `prefix`."""

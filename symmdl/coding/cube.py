@@ -8,10 +8,10 @@ import numpy as np
 import sympy as sp
 from scipy import special
 
-from symmdl.calculus.region import Region, ordered, parse_range
+from symmdl.calculus.region import Region, ordered, parse_ranges
 from symmdl.coding.values import Array
 from symmdl.core.errors import InputError
-from symmdl.core.formula import Expr, require_names, symbol
+from symmdl.core.formula import Expr, as_expression
 
 _PANEL = 96
 _NO_FLOATS = "a formula or its derivative cannot be evaluated in floating point"
@@ -19,17 +19,9 @@ _NO_FLOATS = "a formula or its derivative cannot be evaluated in floating point"
 
 def compact_region(ranges: Mapping[str, object]) -> Region:
     """Read ranges such as "[0.2, 0.8]", or pairs of numbers. They always include their ends."""
-    names = {symbol(str(name)).name: symbol(str(name)) for name in ranges}
-    if len(names) < len(ranges):
-        raise InputError("a parameter is declared twice")
-    parsed = [
-        parse_range(s, _as_text(ends), names)
-        for s, ends in zip(names.values(), ranges.values(), strict=True)
-    ]
+    parsed = parse_ranges({name: _as_text(ends) for name, ends in ranges.items()}, {}, "parameter")
     for r in parsed:
-        limits = sp.Tuple(r.low, r.high)
-        require_names(limits, set(names.values()), f"the range of {r.symbol}")
-        if r.discrete or limits.has(sp.oo, -sp.oo, sp.Integral, sp.Sum):
+        if r.discrete or sp.Tuple(r.low, r.high).has(sp.oo, -sp.oo):
             raise InputError(
                 f"the range of {r.symbol} must be a bounded interval such as [0.2, 0.8]"
             )
@@ -44,7 +36,12 @@ def compact_region(ranges: Mapping[str, object]) -> Region:
 
 
 def _as_text(ends: object) -> str:
-    return f"[{', '.join(map(str, ends))}]" if isinstance(ends, list | tuple) else str(ends)
+    if isinstance(ends, str):
+        return ends
+    if not isinstance(ends, list | tuple) or len(ends) != 2:
+        raise InputError('a range is text such as "[0.2, 0.8]", or a pair of numbers')
+    low, high = map(as_expression, ends)
+    return f"[{low}, {high}]"
 
 
 def numeric(expressions: Sequence[Expr], arguments: Sequence[Expr]) -> Callable[..., Array]:

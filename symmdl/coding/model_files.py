@@ -98,6 +98,7 @@ def _rehearse(model: Model) -> None:
     model.deviations(*model.grid(2))
 
 
+@np.errstate(all="ignore")
 def _check(model: Model) -> None:
     points = model.grid(round(4000 ** (1 / model.dimension)), ends=True)
     law = model.law(*points)

@@ -73,11 +73,13 @@ def curvature(tree: ContextTree, probabilities: Sequence[Sequence[Any]]) -> Any:
 
     from symmdl.calculus.rational import inverse_and_determinant, tidy
 
+    if len(tree.owner) == len(tree.contexts):  # The sum is over pairs of states in one leaf.
+        return sp.S.Zero
     theta = [
         [sp.sympify(probabilities[leaf][x], strict=True) for x in range(tree.shape[1])]
         for leaf in tree.owner
     ]
-    law = [tidy(mu) for mu in sources.stationary(tree.closure, theta)] if tree.depth else [1]
+    law = [tidy(mu) for mu in sources.stationary(tree.closure, theta)]
     members = [np.flatnonzero(tree.owner == leaf).tolist() for leaf in range(tree.shape[0])]
     shares = [tidy(sp.Add(*(law[s] for s in states))) for states in members]
     system = sp.eye(len(law))

@@ -175,14 +175,15 @@ class CodeLengths(Result):
     counts: Array
     best: Estimate
     """-ln of the maximised likelihood."""
-    lengths: Mapping[str, Estimate]
+    regrets: Mapping[str, Estimate]
     laws: Mapping[str, Sequence[Estimate]]
     half_log_det_ratio: Estimate | None
     notes: Sequence[str]
     stem = "lengths"
 
-    def _regret(self, code: str) -> Number | None:
-        return self.scale.difference(self.lengths[code].ball, self.best.ball)
+    @property
+    def lengths(self) -> dict[str, Number | None]:
+        return {c: self.scale.difference(r.ball, -self.best.ball) for c, r in self.regrets.items()}
 
     def _law(self, code: str) -> list[Number | None]:
         return [Scale("nats", 10).estimate(p) for p in self.laws[code]]
@@ -195,8 +196,8 @@ class CodeLengths(Result):
             "unit": self.scale.unit,
             "type": _type_data(self.source, self.counts),
             "asymptotic": json_number(estimate(self.source.asymptotic(self.n))),
-            "length": {code: json_number(estimate(x)) for code, x in self.lengths.items()},
-            "regret": {code: json_number(self._regret(code)) for code in self.lengths},
+            "length": {code: json_number(x) for code, x in self.lengths.items()},
+            "regret": {code: json_number(estimate(x)) for code, x in self.regrets.items()},
             "next": {code: list(map(json_number, self._law(code))) for code in self.laws},
             "half_log_det_ratio": json_number(estimate(self.half_log_det_ratio)),
             "note": " ".join(self.notes),
@@ -205,7 +206,7 @@ class CodeLengths(Result):
     def document(self) -> Document:
         unit, estimate = self.scale.unit, self.scale.estimate
         rows: list[Sequence[Text]] = [
-            (LABELS[code], _cell(estimate(length)), _cell(self._regret(code)))
+            (LABELS[code], _cell(length), _cell(estimate(self.regrets[code])))
             for code, length in self.lengths.items()
         ]
         blocks: list[Block] = [

@@ -113,6 +113,16 @@ def test_the_ratio_of_informations_is_given_only_where_the_likelihood_is_flat(ca
     assert symmdl.regret(coin, counts=[0, 5]).half_log_det_ratio is None
 
 
+def test_a_long_sequence_keeps_the_digits_of_its_regret(call):
+    found = call("regret multinomial -k 2 --counts 5e11,5e11")["regret"]
+    assert found["nml"] == pytest.approx(14.04130244253198, abs=1e-10)
+
+
+def test_a_search_stops_at_the_time_limit():
+    with pytest.raises(symmdl.Undecided, match="time limit"):
+        symmdl.regret("tree", "0,10,11", n=10**6, search=True, time_limit=0.01)
+
+
 def test_one_sequence(call, curved):
     witness = call("regret --counts 0,1000,0", curved)
     assert witness["regret"]["jeffreys"] - witness["asymptotic"] == pytest.approx(
