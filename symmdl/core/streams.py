@@ -11,6 +11,10 @@ from typing import Any
 
 from symmdl.core.errors import InputError, Undecided
 
+MAX_PACKING = 100
+FREELY_UNPACKED = 200_000_000
+"""Beyond this many bytes, a gzipped file may grow only by the factor `MAX_PACKING`."""
+
 _PIECE = 1 << 24
 
 
@@ -35,9 +39,9 @@ def read_bytes(path: Path, limit: int) -> bytes:
         size = path.stat().st_size if str(path) != "-" and path.is_file() else 0
         _check_size(size, limit)
         with nullcontext(sys.stdin.buffer) if str(path) == "-" else path.open("rb") as file:
-            content = file.read(size) if size else _drained(file, limit)
+            content = file.read(size) if size else _joined(_pieces(file), limit)
         if content.startswith(b"\x1f\x8b"):
-            content = _drained(gzip.GzipFile(fileobj=io.BytesIO(content)), limit)
+            content = _joined(_unpacked(io.BytesIO(content)), limit)
     except InputError:
         raise
     except (OSError, EOFError, ValueError, zlib.error) as error:
@@ -45,10 +49,22 @@ def read_bytes(path: Path, limit: int) -> bytes:
     return content
 
 
-def _drained(file: Any, limit: int) -> bytes:
-    """Read in pieces, because asking for `limit` bytes at once would reserve that much memory."""
+def _pieces(file: Any) -> Iterator[bytes]:
+    """Asking for all that the limit allows at once would reserve that much memory."""
+    return iter(lambda: file.read(_PIECE), b"")
+
+
+def _unpacked(packed: io.BytesIO) -> Iterator[bytes]:
+    file = gzip.GzipFile(fileobj=packed)
+    for piece in _pieces(file):
+        yield piece
+        if file.tell() > max(FREELY_UNPACKED, MAX_PACKING * packed.tell()):
+            raise InputError(f"it unpacks to over {MAX_PACKING} times its size; unpack it first")
+
+
+def _joined(pieces: Iterator[bytes], limit: int) -> bytes:
     content = io.BytesIO()
-    while piece := file.read(_PIECE):
+    for piece in pieces:
         _check_size(content.tell() + len(piece), limit)
         content.write(piece)
     return content.getvalue()

@@ -67,7 +67,7 @@ def refined(
     while True:
         finer = [min(count + 1 + count // 5, exact) for count in counts]
         needed = counts if previous else finer
-        if math.prod(needed) > most_points or max(needed) > 8192:
+        if math.prod(map(float, needed)) > most_points or max(needed) > 8192:
             return None
         track, changes = run(counts), (0.0, 0.0)
         if previous and min(counts) < exact:

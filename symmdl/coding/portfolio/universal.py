@@ -43,7 +43,6 @@ def by_quadrature(relatives: Array, alpha: float, work: float) -> Track | None:
     days, size = relatives.shape
     if 2 ** (size - 1) > (most_points := min(work / days, 3e6)):
         return None
-
     first = _first_counts(relatives)
 
     def run(counts: list[int]) -> Track:

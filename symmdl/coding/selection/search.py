@@ -25,12 +25,13 @@ _TIE = 1e-11
 def best_trees(weighting: Weighting, count: int) -> Iterator[FittedTree]:
     """Yield the `count` best trees, or all if there are fewer."""
     queue: list[tuple[float, tuple[Context, ...]]] = [(0.0, ())]
-    seen = set()
+    seen, room = set(), MAX_NODES
     for remaining in range(count - 1, -1, -1):
         if not queue:
             return
         loss, reversals = heapq.heappop(queue)
-        tree = _grow(weighting, reversals)
+        tree = _grow(weighting, reversals, room)
+        room -= len(tree.depths)
         yield tree
         margins = np.abs(tree.gains)
         for context in reversals:
@@ -49,7 +50,7 @@ def _path(tree: FittedTree, context: Context) -> list[int]:
     return nodes
 
 
-def _grow(weighting: Weighting, reversals: Collection[Context]) -> FittedTree:
+def _grow(weighting: Weighting, reversals: Collection[Context], room: int) -> FittedTree:
     data, charges = weighting.occurrences, weighting.charges
     size = data.alphabet_size
     lone = (charges.of_lone_split(size), charges.of_lone_split(size, is_last=True))
@@ -67,8 +68,8 @@ def _grow(weighting: Weighting, reversals: Collection[Context]) -> FittedTree:
         nodes += len(low)
         levels.append(((nodes + offsets) * splits, np.full(len(low), depth), low, high, gains))
         places = {c: offsets[place] + c[depth] for c, place in places.items() if len(c) > depth}
-        if nodes + size * np.count_nonzero(splits) > MAX_NODES:
-            raise Undecided(f"a tree has over {MAX_NODES:,} nodes; lower --depth or raise --beta")
+        if nodes + size * np.count_nonzero(splits) > room:
+            raise Undecided(f"the trees have over {MAX_NODES:,} nodes; lower --top or --depth")
         bounds = np.empty((np.count_nonzero(splits), size + 1), np.int64)
         bounds[:, 0], bounds[:, -1] = low[splits], high[splits]
         _divide.sized(bounds.size)(data.sequences.codes, data.positions, depth + 1, bounds)
