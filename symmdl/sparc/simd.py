@@ -45,7 +45,8 @@ def kernel(function: Callable[..., Any]) -> Any:
 
 def part(function: Callable[..., Any]) -> Any:
     """Compile a function that only kernels call."""
-    return numba.njit(error_model="numpy", no_cpython_wrapper=True, **_OPTIONS)(function)
+    options: dict[str, Any] = {"no_cpython_wrapper": True, **_OPTIONS}
+    return numba.njit(error_model="numpy", **options)(function)
 
 
 class _Vector(types.Type):

@@ -32,7 +32,7 @@ def test_one_section(size, nu, mmse, error_rate):
     assert curve[[0, 2]] == pytest.approx([error_rate, 0], rel=1e-9, abs=0)
 
 
-@pytest.mark.parametrize("nu", [1e-5, 0.01, 0.4, 9.0, 12.0])
+@pytest.mark.parametrize("nu", [1e-5, 0.0049, 0.01, 0.4, 9.0, 12.0])
 def test_two_columns_against_quadrature(nu):
     def weight(u):
         return stats.norm.pdf(u) * special.expit(-nu * nu - 2**0.5 * nu * u)

@@ -154,7 +154,7 @@ def _items(value: object, name: str) -> list[object]:
     many = isinstance(value, Iterable) and not isinstance(value, bytes | bytearray | Mapping)
     if not many or getattr(value, "ndim", 1) == 0:
         return [value]
-    items = list(islice(value, MAX_VALUES + 1))  # type: ignore
+    items: list[object] = list(islice(value, MAX_VALUES + 1))  # type: ignore
     if len(items) > MAX_VALUES:
         raise InputError(f"{spoken(name)} has more than {MAX_VALUES:,} values")
     if not items or any(isinstance(item, str) and not item.strip() for item in items):

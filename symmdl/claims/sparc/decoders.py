@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache
 from itertools import pairwise
 
 import numpy as np
@@ -136,21 +137,24 @@ def towards_capacity(request: Request, allocation: str) -> Finding:
 
 def _designs_compared(flat: Point, better: Point) -> Figure:
     """Return each design's measured errors, on its predicted waterfall."""
-    curves, rates, predicted = [], [], []
+    curves, line = [], []
     for point in (flat, better):
         design = point.experiment.design
-        lengths = (design.length / np.linspace(0.85, 1.25, 21)).round().astype(int).tolist()
-        others = [replace(design, length=length) for length in lengths]
-        errors = [evolution.evolve(other, 100).section_error_rate for other in others]
         low, high = point.intervals["section"]
         measured = [design.rate_bits], [point.rate("section")], ([low], [high])
         curves.append(Curve(design.allocation, *measured))
-        predicted += [*errors, math.nan]
-        rates += [*(other.rate_bits for other in others), math.nan]
-    curves.append(Curve("state evolution", rates, predicted, guide=True))
+        line += [*_predicted_waterfall(design), (math.nan, math.nan)]
+    rates, errors = zip(*line, strict=True)
+    curves.append(Curve("state evolution", rates, errors, guide=True))
     title = f"{_setting(flat.experiment.design)}, flat and {better.experiment.design.allocation}"
     panel = Panel(title, "rate (bits)", "section error rate", curves)
     return Figure("sparc-designs", "AMP with flat powers and with better designs.", [panel])
+
+
+@cache
+def _predicted_waterfall(design: Design) -> list[tuple[float, float]]:
+    others = (replace(design, length=round(design.length / x)) for x in np.linspace(0.85, 1.25, 21))
+    return [(other.rate_bits, evolution.evolve(other, 100).section_error_rate) for other in others]
 
 
 def wave(design: Design, seed: int, frames: int) -> Figure:

@@ -5,7 +5,6 @@ from collections.abc import Callable
 from functools import cache, lru_cache
 
 import numpy as np
-from numpy.lib.stride_tricks import as_strided
 from numpy.polynomial import chebyshev
 
 from symmdl.sparc.theory.special import log_normal_cdf
@@ -40,8 +39,8 @@ def mmse(size: int, nu: float) -> float:
     >>> round(mmse(512, 4.0), 12)
     0.25687837681
     """
-    if nu < 1e-4:
-        return (1 - 1 / size) * (1 - nu * nu / size)
+    if nu < 5e-3:  # the grid would be very fine, and this series errs only by about ν⁶
+        return (1 - 1 / size) * (1 - (math.expm1(nu * nu) - 2 * nu**4 / size) / size)
     step, extreme = min(0.3, 0.6 * nu), math.sqrt(2 * math.log(size))
     taps = math.ceil(nu * (_TAIL + max(nu / 2, extreme)) / step)
     normal = np.exp(-0.5 * (np.arange(-taps, taps + 1) * step / nu) ** 2)
@@ -53,7 +52,7 @@ def mmse(size: int, nu: float) -> float:
 
     def smoothed(values: np.ndarray) -> np.ndarray:
         strides = stride * values.itemsize, values.itemsize
-        return np.vecdot(as_strided(values, (count, len(normal)), strides), normal)
+        return np.vecdot(np.ndarray((count, len(normal)), float, values, 0, strides), normal)
 
     beyond = smoothed(-np.expm1(-np.exp(np.minimum(-x, 50))))
     shifted = np.minimum(nu * nu - x, 6)
