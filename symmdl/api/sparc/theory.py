@@ -18,7 +18,6 @@ from symmdl.sparc.theory import bounds as least_squares
 from symmdl.sparc.theory import evolution, limits
 
 MAX_SECTIONS = 20_000
-MAX_BOUND_SECTIONS = 5000
 MAX_STATES = 10**7
 """The most that the iterations times the column blocks of `evolve` may be."""
 # Interpolation leaves state evolution about ten digits, and a bottleneck takes some of those.
@@ -134,10 +133,8 @@ def bounds(*, mistakes: int = 1, frame_error_rate: float = 1e-3, **options: obje
     0.002699
     """
     design, values = _design(options)
-    if design.allocation != "flat" or design.sections > MAX_BOUND_SECTIONS:
-        raise InputError(
-            f"the bounds are for flat powers and at most {MAX_BOUND_SECTIONS:,} sections"
-        )
+    if design.allocation != "flat" or design.sections > MAX_SECTIONS:
+        raise InputError(f"the bounds are for flat powers and at most {MAX_SECTIONS:,} sections")
     mistakes = whole_number(mistakes, "mistakes", 1, design.sections)
     error_rate = real_number(frame_error_rate, "frame-error-rate", 1e-30, 0.5)
     size = design.sections, design.section_size, design.length, design.snr

@@ -45,14 +45,19 @@ def log_union_bound(
     if dictionary == "gaussian":
         log_means = -0.5 * np.log1p(np.outer(wrong, slope))
     else:
-        # δ is 2k√(snr/L), where k + l is binomial in 2l trials. Beyond 7√l its chances are nil.
-        k = np.arange(1, math.ceil(7 * math.sqrt(sections)) + 1)
-        odds = np.cumprod(np.maximum(wrong[:, None] - k + 1, 0) / (wrong[:, None] + k), axis=1)
-        log_means = np.log1p(2 * odds @ np.exp(-np.outer(k * k, slope)))
-        log_means -= np.log1p(2 * odds.sum(axis=1, keepdims=True))
+        blocks = np.array_split(wrong, 1 + len(wrong) // 512)
+        log_means = np.vstack([_log_sign_means(some, slope) for some in blocks])
     pairs = np.logaddexp.reduce(length * log_means + np.log(weights), axis=1)
     rivals = log_choose(sections, wrong) + wrong * math.log(size - 1)
     return float(np.logaddexp.reduce(rivals + pairs))
+
+
+def _log_sign_means(wrong: np.ndarray, slope: np.ndarray) -> np.ndarray:
+    """Return ln E exp(−slope·k²), where k + l is binomial in 2l trials, for each l and slope."""
+    k = np.arange(1, math.ceil(7 * math.sqrt(wrong[-1])) + 1)  # further values have no weight
+    odds = np.cumprod(np.maximum(wrong[:, None] - k + 1, 0) / (wrong[:, None] + k), axis=1)
+    weighted = odds @ np.exp(-np.minimum(np.outer(k * k, slope), 300))
+    return np.log1p(2 * weighted) - np.log1p(2 * odds.sum(axis=1, keepdims=True))
 
 
 def log_gallager_bound(
