@@ -10,7 +10,7 @@ from symmdl.coding.portfolio import games
 
 def test_the_claims_hold():
     (job,) = portfolios.jobs(Request())
-    assert [check.run().verdict for check in job.checks] == [Verdict.SUPPORTED] * 4
+    assert [check.run().verdict for check in job.checks] == [Verdict.SUPPORTED] * 5
 
 
 def test_the_figures_match_the_reference():
@@ -22,6 +22,8 @@ def test_the_figures_match_the_reference():
 @pytest.mark.parametrize(
     "wrong",
     [
+        lambda: portfolios.mixture_family(alpha=0.500001),
+        lambda: portfolios.mixture_family(reference="1/2 1/4 1/6 1/12"),
         lambda: portfolios.minimax_ratio(0, lambda n, m: log_complexity(n, m) + 1e-6),
         lambda: portfolios.markov_minimax_ratio(0, lambda n: 2.0942),
         lambda: portfolios.unbounded_moments(lambda theta, beta, _: beta / (0.28 * theta**2)),

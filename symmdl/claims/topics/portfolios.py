@@ -1,13 +1,15 @@
-"""Portfolios: the minimax wealth ratio, and two obstacles to using the bundle."""
+"""Portfolios: a mixture family, the minimax wealth ratio, and two obstacles to the bundle."""
 
 import math
 from collections.abc import Callable
+from fractions import Fraction
 from functools import partial
 
 from symmdl.claims.model import Check, Finding, Job, Request, Statement, finding
+from symmdl.claims.papers import RESEARCH_REPORT, cited, ours
 
 _ORDENTLICH_COVER = 'Ordentlich and Cover, "The cost of achieving the best portfolio in hindsight"'
-_REPORT = "research report, universal portfolios; the obstacle and its example are ours"
+_PLACE = RESEARCH_REPORT, "section 4(1)"
 _TOLERANCE = 1e-9
 
 
@@ -16,6 +18,12 @@ def jobs(request: Request) -> list[Job]:
         return []
     checks = {
         Statement(
+            "portfolio-mixture-family",
+            cited(*_PLACE),
+            "The universal portfolio corresponds to a mixture family: its wealth, times a "
+            "reference law under which each asset has mean 1, is that family's Bayes mixture",
+        ): mixture_family,
+        Statement(
             "portfolio-minimax",
             _ORDENTLICH_COVER,
             "The minimax log wealth ratio against constant rebalanced portfolios is the "
@@ -23,24 +31,40 @@ def jobs(request: Request) -> list[Job]:
         ): partial(minimax_ratio, request.seed),
         Statement(
             "portfolio-markov-minimax",
-            "our own definition of the Markov portfolio",
-            "The minimax log wealth ratio against constant Markov portfolios is the "
-            "Markov NML value",
+            ours(*_PLACE),
+            "The minimax log wealth ratio against constant Markov portfolios, as symmdl defines "
+            "them, is the Markov NML value",
         ): partial(markov_minimax_ratio, request.seed),
         Statement(
             "portfolio-moments",
-            _REPORT,
+            ours(*_PLACE),
             "The exponential moments that the bundle needs are not uniformly bounded over "
             "portfolios, even for one lognormal asset against cash",
         ): unbounded_moments,
         Statement(
             "portfolio-tilts",
-            _REPORT,
+            ours(*_PLACE),
             "The bundle's tilts cannot be traded: on one market, every portfolio's worst regret "
             "exceeds the minimax code's by an amount that tends to ½ ln 2",
         ): untradable_tilts,
     }
     return [Job([Check(statement, run) for statement, run in checks.items()], cost=0.5)]
+
+
+def mixture_family(alpha: float = 0.5, reference: str = "1/2 1/4 1/8 1/8") -> Finding:
+    """`alpha` is the traded prior's exponent, and `reference` the law of the four outcomes."""
+    from symmdl.coding.portfolio import games
+
+    rows = ("1 1/2 3/2", "1 1 1/2", "1 3 0", "1 1 1")
+    law, *outcomes = (list(map(Fraction, row.split())) for row in (reference, *rows))
+    pairs = games.as_mixture(outcomes, law, 3, alpha)
+    total, worst = sum(p for _, p in pairs), max(abs(traded / p - 1) for traded, p in pairs)
+    return finding(
+        total == 1 and worst < _TOLERANCE,
+        f"with 3 assets, 4 outcomes and 3 days, the Dirichlet(½) mixture adds up to {total} "
+        f"exactly, and on all {len(pairs)} markets the wealth times the reference law has a "
+        f"relative difference from it below {max(2 * worst, 1e-14):.0e}",
+    )
 
 
 def minimax_ratio(seed: int, value: Callable[[int, int], float] | None = None) -> Finding:

@@ -6,13 +6,14 @@ The NML strategy stakes a share on each race in proportion to that rival's wealt
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from fractions import Fraction
 from itertools import product
 
 import numpy as np
 
 from symmdl.coding.multinomial import log_complexity
-from symmdl.coding.portfolio import markov
+from symmdl.coding.portfolio import markov, universal
 from symmdl.coding.portfolio.hindsight import best_rebalanced
 from symmdl.coding.values import Array
 
@@ -21,6 +22,32 @@ _MARKETS = 40
 
 Game = tuple[float, float, int]
 """The log ratio that races force, the NML strategy's worst on random markets, and their number."""
+
+
+def as_mixture(
+    outcomes: Sequence[Sequence[Fraction]], reference: Sequence[Fraction], days: int, alpha: float
+) -> list[tuple[float, Fraction]]:
+    """For every market, return the universal wealth times its chance, and a mixture's probability.
+
+    Component i of the family is the law x[i]·reference(x). The Dirichlet(½) mixture of the family
+    picks each day's component from Pólya's urn, and is summed over all such picks.
+    """
+    size = len(outcomes[0])
+
+    def mixture(market: Sequence[int], picked: tuple[int, ...]) -> Fraction:
+        if (day := len(picked)) == days:
+            return Fraction(1)
+        x = market[day]
+        chances = (Fraction(2 * picked.count(i) + 1, 2 * day + size) for i in range(size))
+        terms = (p * outcomes[x][i] * mixture(market, (*picked, i)) for i, p in enumerate(chances))
+        return reference[x] * sum(terms)
+
+    def traded(market: Sequence[int]) -> float:
+        track = universal.by_quadrature(np.array(outcomes, float)[list(market)], alpha, math.inf)
+        assert track is not None
+        return math.exp(track.log_wealth[-1]) * math.prod(float(reference[x]) for x in market)
+
+    return [(traded(m), mixture(m, ())) for m in product(range(len(outcomes)), repeat=days)]
 
 
 def against_rebalanced(days: int, size: int, seed: int) -> Game:
