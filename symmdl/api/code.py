@@ -4,6 +4,7 @@ import math
 import time
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,11 +16,12 @@ from symmdl.calculus.balls import Ball, arb, bits_for, precision, rational
 from symmdl.calculus.digits import Number, known
 from symmdl.calculus.program import Program
 from symmdl.calculus.region import parse_range
-from symmdl.core.data import from_values
+from symmdl.core.data import Observations, from_values
 from symmdl.core.errors import InputError, TimeLimit
 from symmdl.core.formula import Expr
 from symmdl.core.units import checked_unit
 from symmdl.numeric.evidence import closed_log_evidence, log_evidence, log_jeffreys_integral
+from symmdl.numeric.kernel import promptly
 from symmdl.numeric.likelihood import Likelihood
 from symmdl.numeric.mean import sample_mean
 from symmdl.report.document import Block, Document, Paragraph, Table, Text
@@ -104,9 +106,16 @@ def code(
         _restricted(load(family), {} if within is None else within),
         checked_digits(digits),
     )
-    deadline, bits = time.monotonic() + checked_seconds(time_limit), bits_for(digits + 3)
-    nats = _UNITS[checked_unit(unit)]
+    seconds, unit = checked_seconds(time_limit), checked_unit(unit)
     found = observations(model, data, column)
+    task = partial(_lengths, model, found, sequential, unit, digits, seconds)
+    return promptly(model, digits, seconds, task)
+
+
+def _lengths(
+    model: Family, found: Observations, sequential: bool, unit: str, digits: int, seconds: float
+) -> CodeLengths:
+    deadline, bits, nats = time.monotonic() + seconds, bits_for(digits + 3), _UNITS[unit]
     size, notes = len(found.rows), []
     mean = sample_mean(model, found, bits)
     with precision(2 * bits + 2 * size.bit_length() + 64):

@@ -11,11 +11,12 @@ from symmdl.api.arguments import checked_digits, checked_seconds, whole_number
 from symmdl.api.families import FamilyLike
 from symmdl.calculus.balls import bits_for, finite
 from symmdl.calculus.digits import Number
-from symmdl.core.errors import Undecided
+from symmdl.core.errors import InputError, Undecided
 from symmdl.core.files import write_atomically
 from symmdl.core.formula import Expr
 from symmdl.core.worker import each_within, within
 from symmdl.numeric.estimates import Status, mdl
+from symmdl.numeric.kernel import promptly
 from symmdl.numeric.likelihood import Likelihood
 from symmdl.numeric.point_series import series_at, values_at
 from symmdl.numeric.posterior import posterior_tails
@@ -166,7 +167,7 @@ def derive(
     derived = derive_all(model, order if at is None else min(order, 1), chosen, seconds)
     formal: dict[str, str] = dict.fromkeys(("laplace", "mdl"), "its existence could not be decided")
     with suppress(Undecided):
-        formal = _formal(model, mean)
+        formal = promptly(model, 8, seconds, partial(_formal, model, mean))
     return Derivation(model, derived, formal, values)
 
 
@@ -221,6 +222,8 @@ def derive_catalogue(out: str | Path, *, check: bool = False) -> list[Path]:
     With `check` nothing is written, and the files that differ, or should not be there, are
     returned.
     """
+    if not isinstance(out, str | Path):
+        raise InputError("out must be the path of a folder")
     names, folder, files = list(catalogue()), Path(out), {}
     for index, outcome in each_within(
         _CATALOGUE_SECONDS, [partial(_texts, name) for name in names]

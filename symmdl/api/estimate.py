@@ -1,53 +1,25 @@
 """The four estimates from data, or from x̄ and N."""
 
-import time
-from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
-from dataclasses import dataclass, replace
-from functools import partial
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import sympy as sp
-
 from symmdl.api.arguments import checked_digits, checked_seconds, whole_number
 from symmdl.api.families import FamilyLike, observations
-from symmdl.calculus.balls import Ball, bits_for, finite
-from symmdl.calculus.digits import Number, is_zero, known, known_digits
+from symmdl.calculus.balls import bits_for
+from symmdl.calculus.digits import Number
 from symmdl.calculus.program import evaluate
-from symmdl.core.errors import InputError, Undecided
-from symmdl.core.worker import within
+from symmdl.core.errors import InputError
 from symmdl.numeric import certified
-from symmdl.numeric.estimates import Solution, Status, bias_corrected, laplace, mdl, mle
-from symmdl.numeric.likelihood import Likelihood
 from symmdl.numeric.mean import sample_mean
-from symmdl.numeric.tails import MAX_SIZE, Tail
+from symmdl.numeric.reported import Estimate, all_estimates
+from symmdl.numeric.tails import MAX_SIZE
 from symmdl.report.document import Block, Document, Math, Paragraph, Table, Text, joined
 from symmdl.report.result import Result
-from symmdl.symbolic import estimators
-from symmdl.symbolic.derivation import STEP_SECONDS
 from symmdl.symbolic.family import Family, load, parse_mean
 from symmdl.symbolic.reparametrisation import Coordinate, parse_coordinate
-from symmdl.symbolic.series import ESTIMATORS, LABELS
-
-_GUARD_DIGITS = 2
-
-
-@dataclass(frozen=True)
-class Estimate:
-    status: Status
-    eta: list[Number | None]
-    parameters: dict[str, Number] | None
-    components: list[Status]
-    note: str
-    certified: bool = False
-    """Whether η comes from a rigorous ball."""
-
-    @property
-    def digits(self) -> int | None:
-        """The fewest significant digits of any value that is not zero."""
-        numbers = [*self.eta, *(self.parameters or {}).values()]
-        return min((n.digits for n in numbers if n is not None and n.digits), default=None)
+from symmdl.symbolic.series import LABELS
 
 
 @dataclass(frozen=True, repr=False)
@@ -138,12 +110,13 @@ def estimate(
     Give `data` (a file, or the observations), or `mean` and `n`. MDL is taken in η and the bias
     correction in θ, unless `coordinate` names one for both. With `certify`, a one-parameter
     family's three estimates of η come from rigorous balls wherever those are found.
+    `time_limit` applies to each estimate.
 
     >>> estimate("bernoulli", mean="3/10", n=10, digits=8)["laplace"].eta[0].text
     '0.31818182'
     """
     model, digits = load(family), checked_digits(digits)
-    deadline = time.monotonic() + checked_seconds(time_limit)
+    seconds = checked_seconds(time_limit)
     if (data is None) == (mean is None) or (mean is None) != (n is None):
         raise InputError("give either data, or both the mean and the sample size n")
     if data is None:
@@ -157,122 +130,6 @@ def estimate(
     chosen = None if coordinate is None else parse_coordinate(coordinate, model)
     if certify and (chosen or not certified.is_certifiable(model)):
         raise InputError("certifying needs one parameter, ψ in closed form and no coordinate")
-    likelihood = Likelihood(model, exact)
-    solvers: dict[str, Callable[[int], Solution]] = {
-        "mle": partial(mle, likelihood),
-        "laplace": partial(_laplace, likelihood, size, deadline),
-        "mdl": partial(mdl, likelihood, size, coordinate=chosen),
-        "bias_corrected": partial(bias_corrected, likelihood, size, coordinate=chosen),
-    }
-    results = {name: _estimate(likelihood, solver, digits) for name, solver in solvers.items()}
-    for name in ESTIMATORS if certify else ():
-        results[name] = _certified(results[name], likelihood, name, size, digits, deadline)
+    results = all_estimates(model, exact, size, digits, chosen, certify, seconds)
     shown = [Number.of(x, digits) for x in evaluate(exact, bits_for(digits) + 200)]
     return Estimates(model, size, shown, digits, chosen, results)
-
-
-def _certified(
-    found: Estimate, likelihood: Likelihood, name: str, size: int, digits: int, deadline: float
-) -> Estimate:
-    family, mean = likelihood.family, likelihood.mean.exact
-
-    def enclosed() -> Number | None:
-        ball = certified.certify(Likelihood(family, mean), name, size, bits_for(digits + 3))
-        return known(ball, digits)
-
-    if found.eta[0] is None:
-        return found
-    try:
-        if (eta := within(max(1.0, deadline - time.monotonic()), enclosed)) is None:
-            raise Undecided("the enclosure is too wide")
-    except (Undecided, InputError) as error:
-        return replace(found, note="; ".join(filter(None, (found.note, f"not certified: {error}"))))
-    return replace(found, eta=[eta], certified=True)
-
-
-def _laplace(likelihood: Likelihood, size: int, deadline: float, bits: int) -> Solution:
-    """Integrate; where that falls short, use the exact integral if it agrees with what is known."""
-    try:
-        found = laplace(likelihood, size, bits, deadline)
-    except Undecided as error:
-        found = Solution(Status.UNDECIDED, note=str(error))
-    if found.status != Status.UNDECIDED and (found.status != Status.OK or _is_sharp(found, bits)):
-        return found
-    family = likelihood.family
-    values = dict(zip(family.xbar, likelihood.mean.exact, strict=True)) | {
-        family.size: sp.Integer(size)
-    }
-    with suppress(Undecided):
-        form = within(STEP_SECONDS, partial(estimators.laplace, family))
-        if form and likelihood.maximum(24) and form.validity.holds(values, size):
-            exact = evaluate(form.eta, 2 * bits + 200, values)
-            if all(a is None or a.overlaps(b) for a, b in zip(found.eta, exact, strict=False)):
-                return Solution(
-                    Status.OK,
-                    exact,
-                    note="quadrature gave too few digits, so these come from the exact integral",
-                )
-    return found
-
-
-def _estimate(likelihood: Likelihood, solver: Callable[[int], Solution], digits: int) -> Estimate:
-    """Solve, and solve again more precisely if cancellation cost digits."""
-    bits = bits_for(digits + _GUARD_DIGITS)
-    solution, parameters = Solution(Status.UNDECIDED), []
-    for _ in range(3):
-        try:
-            solution, parameters = _solved(likelihood, solver, bits)
-        except Undecided as error:
-            solution = solution if solution.eta else replace(solution, note=str(error))
-            break
-        values = [value for value in (*solution.eta, *parameters) if value is not None]
-        missing = max((digits - known_digits(v) for v in values if not is_zero(v)), default=0)
-        if missing <= 0 or (solution.tails and not _is_sharp(solution, bits)):
-            break
-        bits += bits_for(missing + _GUARD_DIGITS)
-    return _rounded(likelihood.family, solution, parameters, digits)
-
-
-def _is_sharp(solution: Solution, bits: int) -> bool:
-    return all(v is None or v.rel_one_accuracy_bits() >= bits - 12 for v in solution.eta)
-
-
-def _rounded(family: Family, solution: Solution, parameters: list[Ball], digits: int) -> Estimate:
-    rounded = partial(known, digits=digits)
-    status, notes = solution.status, [solution.note]
-    eta = [rounded(value) for value in solution.eta] or [None] * family.dimension
-    fitted = {
-        p.name: n for p, n in zip(family.parameters, map(rounded, parameters), strict=False) if n
-    }
-    components = [status] * family.dimension
-    if solution.eta:
-        exists = Status.LOCAL if status == Status.LOCAL else Status.OK
-        tails = solution.tails or [Tail.CONVERGES] * family.dimension
-        components = [
-            exists if value else Status.DIVERGES if tail == Tail.DIVERGES else Status.UNDECIDED
-            for value, tail in zip(eta, tails, strict=True)
-        ]
-    if status == Status.OK and Status.UNDECIDED in components:
-        status, notes = Status.UNDECIDED, [*notes, "no digit could be confirmed"]
-    found = Estimate(
-        status, eta, fitted if len(fitted) == family.dimension else None, components, ""
-    )
-    if found.digits is not None and found.digits < digits:
-        notes.append(
-            f"as few as {found.digits} of the {digits} digits are known, and only those are shown"
-        )
-    return replace(found, note="; ".join(filter(None, notes)))
-
-
-def _solved(
-    likelihood: Likelihood, solver: Callable[[int], Solution], bits: int
-) -> tuple[Solution, list[Ball]]:
-    solution = solver(bits)
-    eta = [value for value in solution.eta if value is not None]
-    if len(eta) < likelihood.family.dimension or not finite(eta):
-        return solution, []
-    with suppress(Undecided):
-        point = solution.point or likelihood.locate(eta, bits)
-        if finite(parameters := likelihood.values(likelihood.family.parameters, point, bits)):
-            return solution, parameters
-    return replace(solution, note="the parameters with this η could not be found"), []

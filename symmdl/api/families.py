@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from symmdl.api.arguments import whole_number
 from symmdl.core.data import Observations, from_values, read_columns
 from symmdl.core.errors import InputError
 from symmdl.report.document import Document, Table
@@ -61,8 +62,11 @@ def observations(
         return from_values(data, len(variables))
     if isinstance(column, str):
         column = column.split(",") if len(variables) > 1 else [column]
-    listed = [] if column is None else column if isinstance(column, Iterable) else [column]
-    return read_columns(Path(data), list(map(str, listed)), variables)
+    listed = [] if column is None else column if isinstance(column, Sequence) else [column]
+    names = [
+        c if isinstance(c, str) else str(whole_number(c, "a column", 1, 10**6)) for c in listed
+    ]
+    return read_columns(Path(data), names, variables)
 
 
 @dataclass(frozen=True, repr=False)

@@ -187,8 +187,10 @@ def risk(
     )
     if not 1 <= len(sizes) <= MAX_SIZES:
         raise InputError(f"give from 1 to {MAX_SIZES} sample sizes")
+    if progress is not None and not callable(progress):
+        raise InputError("progress must be a function of two counts")
     written = None if estimator is None else _parse_estimator(estimator, model)
-    within(seconds, partial(require_interior, model, mean))
+    require_interior(model, mean)
     shift, formulas = None, {}
     with suppress(Undecided):
         shift = written and within(

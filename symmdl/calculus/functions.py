@@ -1,12 +1,13 @@
 """The ball-arithmetic form of each SymPy function that a formula may hold."""
 
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any
 
 import flint
 import sympy as sp
 
-from symmdl.calculus.balls import NAN, Ball, arb, ctx, widen
+from symmdl.calculus.balls import NAN, Ball, arb, ctx, precision, widen
 from symmdl.calculus.derivative import zeta_derivative
 from symmdl.calculus.gamma import log_gamma, polygamma
 
@@ -77,8 +78,17 @@ def _bessel_i(order: Ball, z: Ball) -> Ball:
     if not order.is_integer():
         return _off_the_cut(_acb.bessel_i)(z, order)
     # |I_n′(z)| ≤ I₀(Re z), which is far tighter than FLINT's own bound on a wide ball.
-    error = (2 * z.rad() * z.real.abs_upper().bessel_i(0)).abs_upper()
-    return z.mid().bessel_i(order) + _acb(arb(0, error), arb(0, error))
+    with precision(32):
+        error = (z.rad() * z.real.abs_upper().bessel_i(0)).abs_upper()
+    middle = (z.real.mid().man_exp(), z.imag.mid().man_exp()) if z.is_finite() else None
+    value = _bessel_i_at(int(order.unique_fmpz()), middle, ctx.prec) if middle else _acb(NAN)
+    return value + _acb(arb(0, error), arb(0, error))
+
+
+@lru_cache(maxsize=64)
+def _bessel_i_at(order: int, point: tuple[Any, Any], bits: int) -> Ball:
+    """A formula and its derivatives ask for the same values. `bits` only keys the cache."""
+    return _acb(*map(arb, point)).bessel_i(order)
 
 
 def _meromorphic(name: str) -> Callable[[Ball], Ball]:

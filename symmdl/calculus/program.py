@@ -191,7 +191,7 @@ class _Compiler:
         group = sorted(group, key=sp.count_ops) if node in group else [node]
         terms = [t.func(t.function, *t.limits[:-1]) if t.limits[1:] else t.function for t in group]
         outer = _sorted(sp.Tuple(*group))
-        over = Range(limits[0], limits[1], limits[2], integer=node.func is sp.Sum)
+        over = Range(limits[0], limits[1], limits[2], integer=isinstance(node, sp.Sum))
         values = self.call(totalled(Program, terms, over, outer), *map(self.emit, outer))
         for index, member in enumerate(group):
             self.slots[member] = self.assign(f"{{}}[{index}]", values)

@@ -281,7 +281,7 @@ def inverse_and_determinant(matrix: Any) -> tuple[Any, Expr]:
         determinant = multiply(determinant, pivot)
         rows[i] = [multiply(entry, pivot[::-1]) for entry in rows[i]]
         for k in range(size):
-            if k != i:
+            if k != i and not rows[k][i][0].is_zero():
                 factor = multiply(minus, rows[k][i])
                 pairs = zip(rows[k], rows[i], strict=True)
                 rows[k] = [add(entry, multiply(factor, above)) for entry, above in pairs]

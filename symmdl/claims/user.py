@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -17,10 +16,8 @@ from symmdl.claims.user_identities import Space
 from symmdl.core.errors import InputError
 from symmdl.core.files import read_toml
 from symmdl.core.formula import Expr, is_infinite, require_names, with_parts
-from symmdl.core.worker import within
 from symmdl.numeric.point_series import require_interior
 from symmdl.symbolic.definition import locate
-from symmdl.symbolic.derivation import STEP_SECONDS
 from symmdl.symbolic.family import Family, load, numbered, parse_mean
 from symmdl.symbolic.series import ESTIMATORS
 
@@ -104,7 +101,7 @@ def claim(
     """
     model = None if family is None else load(family)
     names = _names(model)
-    if ranges and model:
+    if model and isinstance(ranges, Mapping) and ranges:
         raise InputError("ranges are for the other symbols of a claim without a family")
     if remainder is None and isinstance(ranges, Mapping) and "N" in map(str, ranges):
         del names["N"]  # In an identity, N may be a symbol like any other.
@@ -123,7 +120,7 @@ def claim(
         raise InputError("`at` is a value of the mean, so it needs a family")
     mean = parse_mean(at, model.dimension) if model and at is not None else None
     if model and mean:
-        within(STEP_SECONDS, partial(require_interior, model, mean))
+        require_interior(model, mean)
     text = f"{left} = {right}" + ("" if remainder is None else f" + O({remainder})")
     text += f", for the {model} family" if model else ""
     text += f" at x̄ = {', '.join(map(str, mean))}" if mean else ""

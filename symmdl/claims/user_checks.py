@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from fractions import Fraction
-from functools import partial
+from functools import lru_cache, partial
 
 import sympy as sp
 
@@ -22,6 +22,7 @@ from symmdl.claims.user_identities import divergent, unreal
 from symmdl.claims.user_series import Terms, leading_scale, term_name
 from symmdl.core.errors import InputError, Undecided
 from symmdl.core.formula import height, is_infinite
+from symmdl.core.worker import cores
 from symmdl.numeric.estimates import SOLVERS, Status
 from symmdl.numeric.likelihood import Likelihood
 from symmdl.numeric.orders import Measurement, measure
@@ -38,7 +39,10 @@ _MAX_EXCEPTIONS = 4
 
 
 def jobs(claims: Sequence[UserClaim]) -> list[Job]:
-    return [Job([Check(claim.statement, partial(decide, claim))]) for claim in claims]
+    """Neighbours share a process, and so the closed forms of a family that they share."""
+    checks = [Check(claim.statement, partial(decide, claim)) for claim in claims]
+    step = math.ceil(len(checks) / (2 * cores())) or 1
+    return [Job(checks[start : start + step]) for start in range(0, len(checks), step)]
 
 
 def decide(claim: UserClaim) -> Finding:
@@ -61,8 +65,11 @@ def decide(claim: UserClaim) -> Finding:
     return found
 
 
+_likelihood_at = lru_cache(maxsize=16)(Likelihood)
+
+
 def _likelihood(claim: UserClaim) -> Likelihood | None:
-    return claim.family and Likelihood(claim.family, claim.mean or claim.family.typical_mean)
+    return claim.family and _likelihood_at(claim.family, claim.mean or claim.family.typical_mean)
 
 
 def _obstacle(claim: UserClaim) -> str | None:

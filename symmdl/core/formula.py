@@ -38,7 +38,7 @@ MAX_SECONDS = 5
 
 _MAX_BITS = (10**MAX_DIGITS).bit_length()
 # Beyond these SymPy may take any time to build an expression, so it does that in a worker.
-_LIGHT_DEPTH, _LIGHT_BITS = 3, 128
+_LIGHT_DEPTH, _LIGHT_BITS, _LIGHT_ARGUMENT = 3, 128, 40
 _NO_VALUE = (sp.nan, sp.zoo, sp.AccumBounds)
 _OPERATORS = {
     ast.Add: operator.add,
@@ -145,8 +145,11 @@ def _parse(text: str, names: Mapping[str, Expr], several: bool) -> tuple[list[Ex
             problem += "; write every product with *"
     except (RecursionError, MemoryError):
         problem = f"it is nested more than {MAX_DEPTH} deep"
-    shown = text if len(text) < 200 else text[:200] + "…"
-    raise InputError(f"cannot read the formula {shown!r}: {problem}")
+    raise InputError(f"cannot read the formula {_brief(text, 200)!r}: {problem}")
+
+
+def _brief(text: str, length: int) -> str:
+    return text if len(text) <= length else text[:length] + "…"
 
 
 def _read(
@@ -178,11 +181,11 @@ class _Reader:
         except (ArithmeticError, TypeError):
             value = sp.nan
         if value.has(*_NO_VALUE) or (not value.is_Atom and is_infinite(value)):
-            raise InputError(f"{self._spelling(node)} has no value")
+            raise InputError(f"{self._shown(node)} has no value")
         if value.has(sp.I):
-            raise InputError(f"{self._spelling(node)} is not real")
+            raise InputError(f"{self._shown(node)} is not real")
         if height(value) > _MAX_BITS:
-            raise InputError(f"{self._spelling(node)} holds a number of over {MAX_DIGITS} digits")
+            raise InputError(f"{self._shown(node)} holds a number of over {MAX_DIGITS} digits")
         return value
 
     def _build(self, node: ast.expr, depth: int) -> Expr:
@@ -209,7 +212,7 @@ class _Reader:
                 return self._apply(name, node.args, node, depth)
             case ast.Call(func=ast.BinOp() | ast.Constant() | ast.Call() | ast.UnaryOp()):
                 raise InputError("write every product with *")
-        raise InputError(f"{self._spelling(node)} is not arithmetic")
+        raise InputError(f"{self._shown(node)} is not arithmetic")
 
     def _chain(self, node: ast.expr, depth: int) -> Expr:
         """Read a*b + c - …, whose length is not depth."""
@@ -225,11 +228,12 @@ class _Reader:
 
     def _apply(self, name: str, nodes: list[ast.expr], whole: ast.expr, depth: int) -> Expr:
         arguments = [self.read(node, depth) for node in nodes]
-        if not self.limited and any(map(_is_heavy, arguments)):
+        largest = _LIGHT_ARGUMENT if name in SPECIAL else 2**_LIGHT_BITS
+        if not self.limited and any(_is_heavy(argument, largest) for argument in arguments):
             raise _Heavy
         value = _power(*arguments) if name == "pow" and len(nodes) == 2 else _call(name, arguments)
         if (size := _size(value)) and not -MAX_DIGITS < sp.log(size) / sp.log(10.0) < MAX_DIGITS:
-            raise InputError(f"{self._spelling(whole)} is beyond 10^±{MAX_DIGITS}")
+            raise InputError(f"{self._shown(whole)} is beyond 10^±{MAX_DIGITS}")
         self.parts.append(value)
         return value
 
@@ -251,6 +255,9 @@ class _Reader:
 
     def _spelling(self, node: ast.expr) -> str:
         return as_typed(ast.get_source_segment(self.source, node) or "")
+
+    def _shown(self, node: ast.expr) -> str:
+        return _brief(self._spelling(node), 60)
 
 
 def is_infinite(expression: Expr) -> bool:
@@ -287,11 +294,11 @@ def _nesting(value: Expr) -> int:
     return inner + (not (value.is_Atom or value.is_Add or value.is_Mul))
 
 
-def _is_heavy(argument: Expr) -> bool:
+def _is_heavy(argument: Expr, largest: int) -> bool:
     return (
         _nesting(argument) >= _LIGHT_DEPTH
         or height(argument) > _LIGHT_BITS
-        or _size(argument) > 2**_LIGHT_BITS
+        or _size(argument) > largest
         or argument.has(sp.Integral, sp.Sum)
     )
 

@@ -63,7 +63,28 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     **SPECIAL,
 }
 
-BINDERS = {"Integral": sp.Integral, "Sum": sp.Sum}
+
+class Integral(sp.Integral):
+    """An integral with no free symbol. SymPy would evaluate a number, however long that took."""
+
+    is_number = False  # type: ignore
+
+
+class Sum(sp.Sum):
+    """A sum with no free symbol, which SymPy must not evaluate either."""
+
+    is_number = False  # type: ignore
+
+
+def _binder(varying: Any, constant: Any) -> Callable[..., Any]:
+    def bind(term: Any, limits: Any) -> Any:
+        total = varying(term, limits)
+        return total if total.free_symbols else constant(term, limits)
+
+    return bind
+
+
+BINDERS = {"Integral": _binder(sp.Integral, Integral), "Sum": _binder(sp.Sum, Sum)}
 
 ALIASES = {
     **{"ln": "log", "Abs": "abs", "Max": "max", "Min": "min", "Φ": "Phi", "pnorm": "Phi"},

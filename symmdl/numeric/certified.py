@@ -7,11 +7,12 @@ from typing import Any
 import flint
 import sympy as sp
 
-from symmdl.calculus.balls import Ball, arb, finite, magnitude, precision, widen
+from symmdl.calculus.balls import Ball, arb, ctx, finite, magnitude, precision, widen
 from symmdl.calculus.derivative import derivative
 from symmdl.calculus.functions import ANALYTIC
 from symmdl.calculus.program import Program
 from symmdl.calculus.rational import tidy
+from symmdl.calculus.region import margins
 from symmdl.core.errors import InputError, Undecided
 from symmdl.core.formula import Expr
 from symmdl.numeric import estimates
@@ -23,6 +24,7 @@ from symmdl.symbolic.family import Family
 acb: Any = flint.acb
 
 _MAX_EVALUATIONS = 40_000
+_MAX_ORDER = 5
 
 
 def is_certifiable(family: Family) -> bool:
@@ -145,7 +147,7 @@ def _cut(
     (inner,), best = function([centre])[2:], None
     for k in range(3, 60):
         u = (centre + step * 1.3**k).mid()
-        with precision(4 * flint.ctx.prec):
+        with precision(4 * ctx.prec):
             log_likelihood, eta, parameter = function([u])
         weight = (size * log_likelihood - scale).exp()
         if not finite([weight, eta]):
@@ -187,38 +189,64 @@ class _Integrand:
     """The posterior's weight and moment at complex points; NaN where they may not be analytic."""
 
     def __init__(self, likelihood: Likelihood, size: int, scale: Ball) -> None:
-        kernel, geometry, (name,) = (
-            likelihood.kernel,
-            likelihood.family.geometry,
-            likelihood.family.parameters,
-        )
-        chart, (mean,) = kernel.chart, likelihood.mean.exact
-        outputs = [
+        geometry, (mean,) = likelihood.family.geometry, likelihood.mean.exact
+        self.chart, self.size, self.scale = likelihood.kernel.chart, size, scale
+        self.formulas = [
             geometry.natural[0] * mean - geometry.psi,
             geometry.volume_squared,
             geometry.eta[0] - mean,
         ]
-        reverse = chart.region[0].low == -sp.oo and not chart.region[0].unbounded
-        slopes = [
-            chart.pull(tidy(derivative(f, name))) * chart.jacobian * (-1 if reverse else 1)
-            for f in outputs
-        ]
-        values = [*map(chart.pull, outputs), chart.jacobian]
-        self.values, self.slopes = (
-            Program(p, chart.coordinates, chart.definitions, ANALYTIC) for p in (values, slopes)
-        )
-        self.size, self.scale = size, scale
+        self.rough = 64 + size.bit_length() + likelihood.cancellation
+        self.stretch = self._compiled([self.chart.jacobian])
+        self.terms: list[Program] = []
+        self.known: dict[tuple[Any, ...], tuple[Any, Any]] = {}
+
+    def _compiled(self, formulas: Sequence[Expr]) -> Program:
+        pulled = list(map(self.chart.pull, formulas))
+        return Program(pulled, self.chart.coordinates, self.chart.definitions, ANALYTIC)
+
+    def _term(self, order: int, u: Any) -> list[Any]:
+        """Return the Taylor coefficients of one order, in the chart's coordinate."""
+        (r,) = self.chart.region
+        sides = list(margins((r,)))
+        slope = sp.Mul(*sides) / (sum(sides) if sides[1:] else -1 if r.high != sp.oo else 1)
+        while len(self.terms) <= order:
+            if count := len(self.terms):
+                self.formulas = [
+                    tidy(derivative(f, r.symbol) * slope / count) for f in self.formulas
+                ]
+            self.terms.append(self._compiled(self.formulas))
+        return list(map(acb, self.terms[order]([u])))
+
+    def _enclosed(self, u: Any) -> list[Any]:
+        """Taylor's form of order k errs by the radius to the power k + 1; the plain one by it."""
+        values = self._term(0, u)
+        if not (u.rad() > 2.0**-40 / self.size and finite(values)):
+            return values
+        middle, head = u.mid(), [acb(0)] * len(values)
+        power = acb(1)
+        for order in range(1, _MAX_ORDER + 1):
+            head = [h + c * power for h, c in zip(head, self._term(order - 1, middle), strict=True)]
+            power *= u - middle
+            if order in (1, _MAX_ORDER):
+                forms = (h + c * power for h, c in zip(head, self._term(order, u), strict=True))
+                values = [f if f.rad() < v.rad() else v for f, v in zip(forms, values, strict=True)]
+                # The high order is for a volume that is positive, but lost to cancellation.
+                if values[1].real > 0 or not head[1].real > 0 or u.rad() > 0.5:
+                    break
+        return values
 
     def __call__(self, u: Any, moment: int) -> Any:
-        *values, stretch = map(acb, self.values([u]))
-        if u.rad() > 2.0**-40 / self.size and finite(values):
-            # The mean-value form errs by the square of the radius, the plain one by the radius.
-            pairs = zip(self.values([u.mid()]), self.slopes([u]), strict=False)
-            centred = [acb(middle + slope * (u - u.mid())) for middle, slope in pairs]
-            values = [c if c.rad() < v.rad() else v for c, v in zip(centred, values, strict=True)]
-        log_likelihood, volume, gap = values
-        weight = (self.size * log_likelihood - self.scale).exp() * ANALYTIC[sp.sqrt](volume)
-        return weight * stretch * (gap if moment else 1)
+        """The two integrals ask for the same points, so each is computed once."""
+        key = (ctx.prec, *(x.man_exp() for z in (u.real, u.imag) for x in (z.mid(), z.rad())))
+        if key not in self.known:
+            # A wide ball is asked for only to bound the integrand, which takes few digits.
+            with precision(self.rough if u.rad() > 2.0**-12 else ctx.prec):
+                log_likelihood, volume, gap = self._enclosed(u)
+            weight = (self.size * log_likelihood - self.scale).exp() * ANALYTIC[sp.sqrt](volume)
+            weight *= self.stretch([u])[0]
+            self.known[key] = weight, weight * gap
+        return self.known[key][moment]
 
     def integral(self, moment: int, start: Any, end: Any, allowed: Ball) -> Ball:
         return acb.integral(

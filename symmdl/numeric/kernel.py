@@ -4,7 +4,7 @@ Only the likelihood, η and det g are taken from the symbolic layer, and the cla
 check those against the density. No formula for an estimator, and not T, enters an estimate.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache, cached_property
 
 import sympy as sp
@@ -13,6 +13,7 @@ from symmdl.calculus.program import Program, on_chart
 from symmdl.calculus.rational import tidy
 from symmdl.calculus.region import Chart, ordered
 from symmdl.core.formula import Expr
+from symmdl.core.worker import Result, within
 from symmdl.symbolic.family import Family
 from symmdl.symbolic.reparametrisation import Coordinate, jacobian_determinant
 
@@ -76,3 +77,14 @@ class Kernel:
 @cache
 def kernel_of(family: Family) -> Kernel:
     return Kernel(family)
+
+
+def is_prompt(family: Family, digits: int) -> bool:
+    """Whether numerical work ends soon by itself, and so needs no worker that can be stopped."""
+    slow = (sp.Integral, sp.Sum, sp.besseli, sp.besselk, sp.zeta)
+    return digits <= 100 and family.dimension <= 5 and not family.geometry.psi.has(*slow)
+
+
+def promptly(family: Family, digits: int, seconds: float, task: Callable[[], Result]) -> Result:
+    """Return `task()`, under a time limit if it may need one."""
+    return task() if is_prompt(family, digits) else within(seconds, task)

@@ -1,7 +1,7 @@
 """The sample mean x̄ of the sufficient statistics, kept exact."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from decimal import Decimal
 from math import prod
 from typing import Any
@@ -9,16 +9,17 @@ from typing import Any
 import flint
 import sympy as sp
 
-from symmdl.calculus.balls import Ball, arb, precision, rational
+from symmdl.calculus.balls import Ball, arb, bits_for, log2, precision, rational
 from symmdl.calculus.program import Program
 from symmdl.calculus.region import Range
 from symmdl.core.data import Observations
 from symmdl.core.errors import InputError
-from symmdl.core.formula import Expr, height
+from symmdl.core.formula import MAX_DIGITS, Expr, height
 from symmdl.symbolic.family import Family
 
 # With few distinct values x̄ may lie exactly on the boundary, which rounding would hide.
 _MAX_EXACT_VALUES = 20
+_MAX_EXACT_ARGUMENT = 500
 
 
 class Mean:
@@ -67,14 +68,24 @@ def _total(
             return _exact(sum(terms, flint.fmpq(0)))
 
         return sp.Add(*(c * moment(powers) for powers, c in sp.Poly(statistic, *variables).terms()))
-    if len(counts) <= _MAX_EXACT_VALUES:
+    if len(counts) <= _MAX_EXACT_VALUES and not _may_explode(statistic, counts):
         points = {
             row: dict(zip(variables, map(_exact, values[row]), strict=True)) for row in counts
         }
         return sp.Add(*(n * statistic.xreplace(points[row]) for row, n in counts.items()))
     program = Program([statistic], variables)
-    total: Ball = sum(n * program(list(map(arb, values[row])))[0] for row, n in counts.items())
-    return sp.S.Zero if arb(total).contains(0) else rational(total)
+    terms = (n * program(list(map(arb, values[row])))[0] for row, n in counts.items())
+    total: Ball = sum(terms, arb(0))
+    if not total.is_finite() or (not total.contains(0) and abs(log2(total)) > bits_for(MAX_DIGITS)):
+        raise InputError(f"the mean of {statistic} is beyond 10^±{MAX_DIGITS}")
+    return sp.S.Zero if total.contains(0) else rational(total)
+
+
+def _may_explode(statistic: Expr, rows: Iterable[_Row]) -> bool:
+    """Whether SymPy would write out a number such as 2^x or x! for a large x."""
+    powers = any(not power.exp.is_number for power in statistic.atoms(sp.Pow))
+    special = statistic.has(sp.gamma, sp.loggamma, sp.factorial, sp.binomial, sp.polygamma, sp.zeta)
+    return (powers or special) and any(abs(x) > _MAX_EXACT_ARGUMENT for row in rows for x in row)
 
 
 def _exact(value: Any) -> Expr:

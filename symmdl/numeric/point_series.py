@@ -10,9 +10,12 @@ from symmdl.calculus.jets import Jet, Taylor
 from symmdl.calculus.rational import inverse_and_determinant
 from symmdl.core.errors import InputError
 from symmdl.core.formula import Expr
+from symmdl.numeric.kernel import promptly
 from symmdl.numeric.likelihood import Likelihood
 from symmdl.symbolic.family import Family
 from symmdl.symbolic.series import ESTIMATORS, Components, Indices, derivatives_needed, expansions
+
+_CHECK_SECONDS = 60
 
 
 def interior_point(likelihood: Likelihood, bits: int) -> Point:
@@ -23,7 +26,12 @@ def interior_point(likelihood: Likelihood, bits: int) -> Point:
 
 
 def require_interior(family: Family, mean: Sequence[Expr]) -> None:
-    interior_point(Likelihood(family, mean), 24)
+    """Refuse an x̄ that is not inside the mean domain."""
+
+    def check() -> None:
+        interior_point(Likelihood(family, mean), 24)
+
+    promptly(family, 8, _CHECK_SECONDS, check)
 
 
 def values_at(likelihood: Likelihood, formulas: Sequence[Expr], bits: int) -> list[Ball]:

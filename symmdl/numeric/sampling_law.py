@@ -31,6 +31,7 @@ from symmdl.core.errors import Undecided
 from symmdl.core.formula import Expr
 from symmdl.numeric.likelihood import Likelihood
 from symmdl.numeric.point_series import fisher_jets, interior_point
+from symmdl.symbolic.algebra.samples import exactly
 from symmdl.symbolic.decomposition import all_outcomes
 
 _polynomial: Any = flint.arb_poly
@@ -89,7 +90,7 @@ def _outcomes(truth: Likelihood, bits: int) -> Iterator[tuple[tuple[Expr, ...], 
     for index, outcome in enumerate(outcomes):
         if index > _MAX_OUTCOMES:
             raise OverflowError
-        (mass,) = density([*parameters, *(arb(int(v.p)) / int(v.q) for v in outcome.values())])
+        (mass,) = density([*parameters, *map(exactly, outcome.values())])
         yield tuple(statistic.xreplace(outcome) for statistic in family.statistics), mass
         if endless and (left := left - mass) < arb(2) ** -(bits + 40):
             return

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
+import sympy as sp
 
 from symmdl.calculus.rational import length
 from symmdl.calculus.region import Range, Region, ordered, parse_ranges
@@ -128,7 +129,11 @@ def define(
     if support is None:
         raise InputError('a density needs a support, such as "(0, oo)" or "0..oo"')
     if isinstance(support, str):
-        support = {str(variable or _variable(as_expression(density, names), known)): support}
+        if variable is None:
+            variable = _variable(as_expression(density, names), known)
+        if not isinstance(variable, str | sp.Symbol):
+            raise InputError("the variable must be a name")
+        support = {variable: support}
     region = ordered(parse_ranges(support, names, "variable", known))
     if not (variables := {r.symbol for r in region}):
         raise InputError("the support must name at least one variable")

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cache
 
 import sympy as sp
 
@@ -57,16 +58,19 @@ class Predictive:
     validity: Validity
 
 
+@cache
 def mle(family: Family) -> ClosedForm:
     return _from_eta(family, family.xbar, [], "Solving η = x̄")
 
 
+@cache
 def laplace(family: Family) -> ClosedForm | None:
     """Return the generalised Laplace estimator: the Jeffreys posterior mean of η."""
     found = bayes.posterior_mean(family)
     return found and _from_eta(family, found.eta, found.conditions, found.method)
 
 
+@cache
 def mdl(family: Family, coordinate: Coordinate | None = None) -> ClosedForm | None:
     """Return the stationary point of the description length that tends to x̄; by default in η."""
     geometry, size = family.geometry, family.size
@@ -88,6 +92,7 @@ def mdl(family: Family, coordinate: Coordinate | None = None) -> ClosedForm | No
     return ClosedForm(eta, parameters, _validity(family, inside), "Taking the root that tends to x̄")
 
 
+@cache
 def bias_corrected(family: Family) -> ClosedForm | None:
     """Return the MLE corrected in θ by equation (4): θ̂ + a/N."""
     fitted, geometry = mle(family).parameters, natural_geometry(family)

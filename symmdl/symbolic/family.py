@@ -171,8 +171,6 @@ def parse_mean(values: object, dimension: int) -> tuple[Expr, ...]:
         )
     for component in mean:
         require_names(component, set(), "the mean")
-        if component.has(sp.Integral, sp.Sum) or not (
-            component.is_comparable and component.is_finite
-        ):
+        if not (component.is_comparable and component.is_finite):
             raise InputError(f"the mean must be a finite real number, not {component}")
     return mean

@@ -8,6 +8,7 @@ import sympy as sp
 from symmdl.calculus.balls import NAN, Ball, precision
 from symmdl.calculus.digits import decimal
 from symmdl.calculus.program import GUARD_BITS, Program
+from symmdl.calculus.quadrature import Diverges
 from symmdl.calculus.region import Range, Region, total
 from symmdl.core.errors import InputError, Undecided
 from symmdl.core.formula import Expr
@@ -38,7 +39,7 @@ def close_totals(expression: Expr, parameters: Region) -> Expr:
 
 def _closed_form(node: Expr, parameters: Region) -> Expr | None:
     region = tuple(Range(*limits) for limits in reversed(node.limits))
-    if node.func is sp.Integral:
+    if isinstance(node, sp.Integral):
         if (form := _from_table(node.function, region, parameters)) is not None:
             return form
         if region[1:] or not _is_exponential_polynomial(node.function, region[0].symbol):
@@ -101,7 +102,9 @@ def check_density(density: Expr, support: Region, parameters: Region) -> None:
     for point in points(parameters, 4 if continuous < 3 else 2):
         value = _mass(program, [point[name] for name in names], bits)
         if not abs(value - 1) < 2.0 ** (10 - bits):
-            found = decimal(value, bits // 4) if value.is_finite() else "no finite value"
+            if not value.is_finite() or value.contains(1):
+                raise InputError(f"the density could not be integrated at {described(point)}")
+            found = decimal(value, bits // 4)
             raise InputError(
                 f"the density does not integrate to 1: at {described(point)} it gives {found}"
             )
@@ -112,7 +115,12 @@ def _mass(program: Program, parameters: list[Expr], bits: int) -> Ball:
     value = NAN
     for working in (bits + GUARD_BITS, 3 * bits + GUARD_BITS):
         with precision(working), suppress(Undecided):
-            (value,) = program(list(map(exactly, parameters)))
+            try:
+                (value,) = program(list(map(exactly, parameters)))
+            except Diverges:
+                raise InputError(
+                    "the density does not integrate to 1: its total diverges"
+                ) from None
         if value.rad() < 2.0 ** (8 - bits) or bits < _BITS[1]:
             break
     return value

@@ -51,7 +51,9 @@ def check_regularity(geometry: Geometry, region: Region, given_by_psi: bool) -> 
     at = points(marked(region, [geometry.determinant]) if given_by_psi else region)
     samples = Samples.at(at)
     if not finite(samples.values(geometry.psi)[:MODERATE_POINTS]):
-        raise InputError("psi has no real value in part of the parameters' ranges")
+        raise InputError(
+            "psi has no real value, or too large a one, in part of the parameters' ranges"
+        )
     if geometry.volume_squared == 0:
         raise InputError("psi is not strictly convex: the Fisher information is singular")
     columns = [[samples.values(entry) for entry in row] for row in geometry.fisher.tolist()]

@@ -120,7 +120,9 @@ def _single(term: Product, variable: Range, samples: Samples) -> Integrated | No
     if any(base.has(sp.exp) for base in term.powers) or term.exponent.has(sp.exp) or not places:
         places.append(sp.log(_from_half_line(y, sp.exp(low), sp.exp(high))))
     for place in places:
-        local = samples.including({y: next(roots(place - z, y))})
+        if (inverse := next(roots(place - z, y), None)) is None:
+            continue
+        local = samples.including({y: inverse})
         slope = place.diff(y)
         moved = term.substituted({z: place}, local).times(local.sign(slope) * slope, local)
         if found := _half_line(moved, y, local):
