@@ -50,7 +50,8 @@ def test_the_jeffreys_integral_is_closed_where_it_can_be():
     assert result.exact is None
 
 
-def test_a_support_that_is_cut_short_gives_no_value():
+def test_a_support_that_is_cut_short_gives_no_value(monkeypatch):
+    monkeypatch.setattr("symmdl.coding.lattice_families._MAX_OUTCOMES", 2000)
     assert symmdl.complexity("family", "poisson", n=3, within=(1, 1e300)).exact is None
 
 

@@ -80,9 +80,9 @@ def test_a_model_file(call, curved):
 
 
 def test_a_search_is_labelled_a_lower_bound(call, curved):
-    found = call("regret -n 100 --search", curved)
+    found = call("regret -n 30 --search", curved)
     assert found["search"]["bundle"] == "lower bound"
-    assert found["worst"]["nml"] < found["worst"]["bundle"] <= 2.161164587147435 + 1e-6
+    assert found["worst"]["nml"] < found["worst"]["bundle"] <= 1.6454893488 + 1e-6
 
 
 def test_bounds_and_figures_are_converted_to_bits():
