@@ -169,7 +169,7 @@ def portfolio(
     """
     prior, method = one_of(prior, "the prior", PRIORS), one_of(method, "the method", METHODS)
     alpha, seed, time_limit = PRIORS[prior], checked_seed(seed), checked_seconds(time_limit)
-    markov, steps, unit = flag(markov, "markov"), flag(steps, "steps"), checked_unit(unit)
+    markov, steps, unit = flag(markov, "markov"), flag(steps, "steps"), checked_unit(str(unit))
     if samples is not None:
         samples = whole_number(samples, "the number of samples", 1024, MAX_SAMPLED_WEIGHTS)
     kind = one_of(input, "the input", KINDS)

@@ -221,7 +221,7 @@ def predict(
     [28.0, 19.0, 19.0]
     """
     is_given = tree is not None or order is not None
-    exact, steps, unit = flag(exact, "exact"), flag(steps, "steps"), checked_unit(unit)
+    exact, steps, unit = flag(exact, "exact"), flag(steps, "steps"), checked_unit(str(unit))
     (criterion, beta), limit = tree_choice(criterion, beta), checked_seconds(time_limit)
     implied = "jeffreys" if exact else "tree" if is_given else "mixture"
     model = implied if model is None else one_of(model, "the model", MODELS)

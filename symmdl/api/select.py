@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -18,7 +17,6 @@ from symmdl.coding.selection.search import best_trees
 from symmdl.coding.selection.weighting import Order, Weighting, weigh
 from symmdl.coding.values import Array, Estimate
 from symmdl.core.errors import InputError, Undecided
-from symmdl.core.files import write_atomically
 from symmdl.core.sequences import read_sequences
 from symmdl.core.units import checked_unit
 from symmdl.report import selection as report
@@ -44,6 +42,7 @@ class Selection(Result):
     unit: str
     insists_on_s1: bool
     stem = "selection"
+    picture_kinds = (*Result.picture_kinds, "tex")
 
     @property
     def log_evidence(self) -> float:
@@ -152,17 +151,13 @@ class Selection(Result):
     def _described(self, is_full: bool) -> Document:
         return report.describe(self.trees, self.s1, self.best_orders, self.unit, is_full)
 
-    def files(self) -> dict[str, str | bytes]:
-        rows = tree_drawing.outline(self.tree)
-        drawings = {f"tree.{k}": tree_drawing.as_file(rows, k) for k in ("tex", "png", "pdf")}
-        return super().files() | drawings
+    def picture(self, kind: str) -> bytes | str:
+        """Return the drawing of the best tree."""
+        return tree_drawing.as_file(self.tree, kind)
 
-    def plot(self, path: str | Path) -> None:
-        """Draw the best tree in a PNG, PDF, SVG or LaTeX file."""
-        kind = Path(str(path)).suffix.lower().lstrip(".")
-        if kind not in ("png", "pdf", "svg", "tex"):
-            raise InputError(f"{path} must end in .png, .pdf, .svg or .tex")
-        write_atomically(Path(path), tree_drawing.as_file(tree_drawing.outline(self.tree), kind))
+    def files(self) -> dict[str, str | bytes]:
+        drawings = {f"tree.{kind}": self.picture(kind) for kind in ("tex", "png", "pdf")}
+        return super().files() | drawings
 
 
 def select(
@@ -191,7 +186,7 @@ def select(
     """
     depth = whole_number(depth, "the depth", 0, MAX_DEPTH)
     top = whole_number(top, "the number of trees", 1, MAX_TOP)
-    unit, s1 = checked_unit(unit), flag(s1, "s1")
+    unit, s1 = checked_unit(str(unit)), flag(s1, "s1")
     criterion, beta = tree_choice(criterion, beta)
     sequences = read_sequences(
         data, alphabet=alphabet, input=input, column=column, lines=lines, gaps=gaps

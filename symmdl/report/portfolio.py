@@ -138,6 +138,8 @@ def preface(outcome: Outcome) -> str:
         text += (
             f" Quadrature with {counted(track.points, 'point')}: the estimated error is {errors}."
         )
+    if track.log_wealth[-1] == -math.inf:
+        text += f" All wealth is lost on day {np.isinf(track.log_wealth).argmax():,}."
     return " ".join([*outcome.market.notes, text, *([OUR_DEFINITION] if outcome.markov else [])])
 
 
@@ -165,9 +167,12 @@ def _figure(outcome: Outcome) -> Figure:
     wealths = [
         path(outcome.strategy, track.log_wealth[1:]),
         path("best rebalanced", np.log(market.relatives @ outcome.best.weights).cumsum()),
-        path(f"{market.assets[winner]} alone", outcome.held[:, winner]),
+        path(f"all in {market.assets[winner]}", outcome.held[:, winner]),
     ]
-    weights = [Curve(market.assets[i], days.tolist(), track.weights[days, i]) for i in leading]
+    # A legend leaves out a label that starts with an underscore, as an asset's name may.
+    weights = [
+        Curve(f"in {market.assets[i]}", days.tolist(), track.weights[days, i]) for i in leading
+    ]
     title = "Weights" if len(leading) == len(market.assets) else "The largest final weights"
     return Figure(
         "wealth",

@@ -44,7 +44,7 @@ def law_text(probabilities: Any, alphabet: Sequence[str]) -> str:
     return f"({', '.join(listed)}, …)"
 
 
-def outline(tree: FittedTree) -> list[Row]:
+def _outline(tree: FittedTree) -> list[Row]:
     """Return the rows from top to bottom. A large tree keeps its most visited branches."""
     size, first_child = len(tree.alphabet), tree.first_child
     visits, leaves = tree.subtree_sums(tree.totals), tree.subtree_sums(1)
@@ -81,12 +81,13 @@ def outline(tree: FittedTree) -> list[Row]:
 
 
 def drawing(tree: FittedTree) -> Drawing:
-    rows = outline(tree)
+    rows = _outline(tree)
     return Drawing(_as_text(rows), _as_latex(rows))
 
 
-def as_file(rows: Sequence[Row], kind: str) -> str | bytes:
+def as_file(tree: FittedTree, kind: str) -> str | bytes:
     """Return the content of a "tex", "png", "pdf" or "svg" file."""
+    rows = _outline(tree)
     return _as_latex(rows) if kind == "tex" else _as_picture(rows, kind)
 
 

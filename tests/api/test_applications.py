@@ -1,11 +1,14 @@
 """Small awkward inputs with known answers, and every form of output, through the commands."""
 
 import csv
+import inspect
 import io
 import json
 import math
 import shutil
 import subprocess
+import sys
+from itertools import product
 
 import numpy as np
 import pytest
@@ -150,6 +153,55 @@ def test_the_tree_is_drawn_and_can_be_sampled(command):
     assert command("sample", "up down " * 900, "-n", "3", format="") == "up\ndown\nup\n"
 
 
+def test_a_sample_is_a_result_whose_text_is_the_sequence():
+    drawn = symmdl.sample(["=up", "a,b"] * 900, 3, depth=1)
+    assert drawn.render() == "=up\na,b\n=up\n"
+    assert drawn.render("csv") == "symbol\n'=up\n\"a,b\"\n'=up\n"
+    assert drawn.to_dict()["symbols"] == drawn.symbols.tolist() == ["=up", "a,b", "=up"]
+    assert drawn.files()["sample.txt"] == drawn.render()
+
+
+def test_contexts_of_symbols_with_dots_can_be_told_apart():
+    found = symmdl.select(["1", "1", "1.5"] * 50, 2)
+    assert found.tree.contexts == ["1|1", "1|1.5", "1.5"]
+
+
+def test_a_ruined_portfolio_says_when():
+    found = symmdl.portfolio([[1, 2], [0, 1], [1, 1]], "relatives", transition="1,0;0,1")
+    assert found.log_wealth == -math.inf
+    assert "All wealth is lost on day 2." in found.preface
+
+
+WRONG = [None, -1, math.nan, 10**30, "x", "\udc80", [[1], 2], {1: 2}, object(), np.zeros((2, 0, 2))]
+
+
+@pytest.mark.parametrize("name", ["select", "predict", "sample", "portfolio"])
+def test_no_argument_gives_another_error_than_ours(name):
+    function, refused = getattr(symmdl, name), 0
+    sound = {"data": [1, 2, 1, 1], "depth": 1, "n": 3}
+    sound |= {"input": "prices"} if name == "portfolio" else {}
+    parameters = inspect.signature(function).parameters
+    sound = {key: value for key, value in sound.items() if key in parameters}
+    for parameter, value in product(parameters, WRONG):
+        try:
+            function(**sound | {parameter: value}).render("json").encode()
+        except symmdl.InputError:
+            refused += 1
+    assert refused > 0.8 * len(parameters) * len(WRONG)
+
+
+def test_small_jobs_load_no_heavy_library():
+    script = """
+import sys, numpy, symmdl
+rng = numpy.random.default_rng(0)
+for function in (symmdl.select, symmdl.predict, lambda data: symmdl.sample(data, 99)):
+    function(rng.integers(4, size=3000)).render()
+symmdl.portfolio(rng.uniform(0.97, 1.03, (2500, 5)), "relatives").render()
+print(*{"numba", "scipy", "sympy", "matplotlib"} & set(sys.modules))
+"""
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).split() == []
+
+
 def test_a_large_tree_is_drawn_in_part():
     found = symmdl.select(np.tile(np.arange(256), 30), 2)
     assert found.tree.leaf_count == 256
@@ -158,11 +210,13 @@ def test_a_large_tree_is_drawn_in_part():
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs LaTeX")
 def test_reports_compile_whatever_the_names_are(tmp_path):
-    names = [r"\input{x}", "50%_&", "$é#"]
+    names = [r"\input{x}", "_50%&", "$é#", r"\$^$\\"]
     symmdl.select(names * 40, 2).save(tmp_path)
     symmdl.portfolio({name: [1, 2 + i, 3] for i, name in enumerate(names)}, "prices").save(tmp_path)
+    symmdl.predict(names * 2, 1, steps=True).save(tmp_path)
+    symmdl.sample(names * 40, 9, 1).save(tmp_path)
     assert r"\begin{picture}" in (tmp_path / "selection.tex").read_text()
     assert (tmp_path / "tree.png").read_bytes().startswith(b"\x89PNG")
-    for stem in ("selection", "portfolio"):
+    for stem in ("selection", "portfolio", "prediction", "sample"):
         command = ["pdflatex", "-interaction=nonstopmode", "-halt-on-error", stem]
         assert subprocess.run(command, cwd=tmp_path, capture_output=True).returncode == 0

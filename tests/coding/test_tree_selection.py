@@ -3,14 +3,15 @@
 import math
 from collections import Counter, defaultdict
 from fractions import Fraction
-from functools import cache
-from itertools import product
+from functools import cache, partial
+from itertools import pairwise, product
 
 import mpmath
 import numpy as np
 import pytest
 
 import symmdl
+from symmdl.coding import sources
 from symmdl.coding.multinomial import log_complexity, rational_complexity
 from symmdl.coding.selection.occurrences import sort_contexts
 from symmdl.coding.sources import log_beta, log_jeffreys_integral, posterior_factor
@@ -153,6 +154,41 @@ def test_large_counts_keep_their_stated_error_and_the_nml_criterion_sees_them():
         assert order.nml == pytest.approx(expected, abs=1e-8)
 
 
+def test_the_nml_search_does_not_split_a_long_run_of_coin_tosses():
+    found = symmdl.select(
+        np.random.default_rng(0).integers(2, size=20_000), 3, criterion="nml", top=26
+    )
+    lengths = [tree.code_lengths["nml"] for tree in found.trees]
+    assert found.tree.contexts == [""]
+    assert min(np.diff(lengths)) > -1e-8
+
+
+@pytest.mark.parametrize(("size", "depth", "period"), [(2, 120, 3), (2, 120, 40), (200, 20, 2)])
+def test_contexts_too_long_for_one_key_are_sorted_and_compared(size, depth, period):
+    rng = np.random.default_rng(period)
+    run = np.resize(np.arange(period) ** 2 % 7 % size, 700)
+    run[rng.integers(700, size=6)] ^= 1
+    data = sort_contexts(read_sequences(run, alphabet=size), depth)
+    contexts = [run[t - depth : t][::-1].tolist() for t in data.positions.tolist()]
+    assert contexts == sorted(run[t - depth : t][::-1].tolist() for t in range(depth, 700))
+    agreeing = [np.equal(a, b).cumprod().sum() for a, b in pairwise(contexts)]
+    assert data.shared[1:-1].tolist() == agreeing
+
+
+def test_interpreted_and_compiled_kernels_give_the_same_bits(monkeypatch):
+    run, answers = ([0] * 70 + chain(np.random.default_rng(6), 3, 60)) * 25, []
+    for route in (lambda self: self._interpreted, lambda self: self):
+        monkeypatch.setattr(Kernel, "sized", lambda self, *_, route=route, **__: route(self))
+        results = [
+            symmdl.select(run, 40, criterion="nml", top=1),
+            symmdl.sample(run, 300, 2),
+            symmdl.predict(run, 5),
+            symmdl.predict(run, order=2),
+        ]
+        answers.append([result.render("json") for result in results])
+    assert answers[0] == answers[1]
+
+
 def test_counting_and_sorting_group_the_same_symbols():
     sequences = read_sequences(np.random.default_rng(0).integers(3, size=(4, 500)))
     counted, each = sort_contexts(sequences, 3), sort_contexts(sequences, 3, merge=False)
@@ -218,6 +254,16 @@ def test_the_jeffreys_predictor_adds_up_to_the_jeffreys_mixture():
     assert abs(symmdl.predict(run, order=1).log_loss + mixture) > 0.01
 
 
+def test_the_log_loss_keeps_its_stated_error_under_a_coarse_rule(monkeypatch):
+    run = np.random.default_rng(3).integers(2, size=20)
+    fine = symmdl.predict(run, exact=True)
+    monkeypatch.setattr(
+        sources, "jeffreys_predictor", partial(sources.jeffreys_predictor, tolerance=1e-3)
+    )
+    coarse = symmdl.predict(run, exact=True)
+    assert 1e-9 < abs(coarse.log_loss - fine.log_loss) < coarse.error - fine.error
+
+
 def test_the_approximate_jeffreys_predictor_is_the_closed_formula():
     run = [0] * 9 + [1, 1, 0, 1, 0]  # n00, n01, n10, n11 = 8, 2, 2, 1
     a, b = 2 / 10, 2 / 3
@@ -246,6 +292,13 @@ def test_sampling_gives_unseen_symbols_their_half_count():
     drawn = symmdl.sample("aab", 50_000, depth=0, alphabet="abc")
     shares = [np.mean(drawn.symbols == name) for name in "abc"]
     assert shares == pytest.approx([5 / 9, 3 / 9, 1 / 9], abs=0.01)
+
+
+def test_a_kernel_is_compiled_once_its_small_jobs_add_up():
+    kernel = Kernel(lambda x: x[0] + x[1])
+    assert kernel.sized(6, patience=10)(np.array([200, 100], np.uint8)) == 300
+    assert kernel.sized(4, patience=10) is not kernel
+    assert kernel.sized(1, patience=10) is kernel
 
 
 def test_a_kernel_runs_where_its_compiled_form_cannot_be_kept():

@@ -6,11 +6,12 @@ from itertools import product
 import numpy as np
 import pytest
 from scipy.optimize import minimize
-from scipy.special import gammaln, logsumexp
+from scipy.special import betaln, gammaln, logsumexp
 
 import symmdl
-from symmdl.coding.portfolio import markov, universal
-from symmdl.coding.portfolio.hindsight import best_rebalanced
+from symmdl.coding.portfolio import markov, quadrature, universal
+from symmdl.coding.portfolio.hindsight import best_rebalanced, optimality_gap
+from symmdl.coding.portfolio.wealth import Track
 
 PRIORS = {"jeffreys": 0.5, "uniform": 1.0}
 
@@ -66,6 +67,25 @@ def test_quadrature_keeps_its_stated_error(spread, prior):
     assert abs(run.log_wealth - by_polynomial(x, PRIORS[prior])) < run.log_wealth_error + 1e-10
 
 
+@pytest.mark.parametrize("count", [1, 7, 1001])
+@pytest.mark.parametrize(("a", "b"), [(0.5, 0.5), (0.5, 2), (1, 4)])
+def test_a_gauss_rule_is_exact_for_the_moments_at_either_end(count, a, b):
+    nodes, weights = quadrature.beta_rule(count, a, b)
+    for i, j in ((2 * count - 1, 0), (0, 2 * count - 1)):
+        exact = math.exp(betaln(a + i, b + j) - betaln(a, b))
+        found = weights @ (nodes**i * (1 - nodes) ** j)
+        assert found == pytest.approx(exact, rel=2.0**-52 * (8 + count**2), abs=0)
+
+
+def test_the_stated_errors_cover_a_rule_that_converges_slowly():
+    def run(counts):
+        return Track(np.array([0, counts[0] ** -8.0]), np.full((2, 2), 0.5 + counts[0] ** -8.0))
+
+    track = quadrature.refined(run, [5], 1000, 1e6)
+    assert 1e-11 < track.log_wealth[-1] < min(track.log_wealth_error, track.path_error) < 3e-9
+    assert 1e-11 < track.weights[-1, 0] - 0.5 < track.weight_error
+
+
 def test_a_portfolio_recovers_after_its_wealth_has_left_the_range_of_floats():
     x = np.array([[1, 1e-3]] * 1500 + [[1e-3, 1]] * 3000)
     run = symmdl.portfolio(x, "relatives")
@@ -101,13 +121,26 @@ def test_a_later_price_never_changes_an_earlier_weight(method):
 
 def test_sampling_errors_have_the_stated_size():
     x = market(100, 3, 0.2)
-    exact = symmdl.portfolio(x, "relatives").log_wealth
+    exact = symmdl.portfolio(x, "relatives")
     runs = [
         symmdl.portfolio(x, "relatives", method="sampling", samples=1024, seed=seed)
         for seed in range(30)
     ]
-    scores = np.array([(run.log_wealth - exact) / run.log_wealth_error for run in runs])
+    scores = np.array([(run.log_wealth - exact.log_wealth) / run.log_wealth_error for run in runs])
     assert 0.6 < math.sqrt(np.mean(scores**2)) < 1.5
+    spread = np.sqrt(np.mean([(run.weights - exact.weights) ** 2 for run in runs], axis=0))
+    assert 0.6 < spread.max() / np.mean([run.to_dict()["weight_error"] for run in runs]) < 1.5
+
+
+@pytest.mark.parametrize("spread", np.geomspace(0.03, 0.3, 6))
+def test_printed_digits_survive_three_standard_errors(spread):
+    run = symmdl.portfolio(market(30, 3, spread), "relatives", method="sampling", samples=1024)
+    _, log_wealth, weight, *_ = run.render("csv").splitlines()[-1].split(",")
+    for text, error in (
+        (log_wealth, run.log_wealth_error),
+        (weight, run.to_dict()["weight_error"]),
+    ):
+        assert 3 * error <= 0.5 * 10.0 ** -len(text.partition(".")[2])
 
 
 def test_36_assets_match_two_that_are_copied():
@@ -146,6 +179,13 @@ def test_the_best_rebalanced_portfolio_is_not_beaten_by_another_solver(days, siz
     assert best.gap < 1e-10
     assert best.log_wealth >= np.log(x @ other / other.sum()).sum() - best.gap
     np.testing.assert_allclose(best.weights, other, atol=1e-4)
+
+
+@pytest.mark.parametrize("weights", [[0.2, 0.3, 0.5], [0.9, 0.05, 0.05]])
+def test_the_optimality_gap_bounds_what_any_portfolio_loses(weights):
+    x = market(200, 3, 0.2)
+    loss = best_rebalanced(x).log_wealth - np.log(x @ weights).sum()
+    assert 0.1 < loss < optimality_gap(x.T, np.array(weights))
 
 
 @pytest.mark.parametrize("prior", PRIORS)

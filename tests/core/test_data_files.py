@@ -84,6 +84,8 @@ def test_single_columns(saved, content, values):
         ("x\nabout 3\n1\n2\n", "row 2, column x"),
         ("$3\n1\n2\n", "row 1, column 1"),
         ("x,y\n1,a\n2,b,c\n3,d\n4,e\n", "row 3 has 3 cells"),
+        ('x\n"1,234.5"\n2\n', "thousands separator"),
+        ("x\n1\ninf\n2\n", "'inf' is not a finite number"),
         ('x\n"1,234"\n"2,500"\n', "decimals or thousands"),
         ("x;y\n1.234;0,5\n2.500;0,25\n", "decimals or thousands"),
         ("1,5\n2,5\n", "decimal comma or two integers"),
@@ -170,6 +172,7 @@ def test_doubtful_prices_are_refused(saved, content, message):
         ("Sun\nrain\nsun\n", {"alphabet": "sun,rain"}, ["sun rain sun"]),
         ("0,1,1,,0\n", {}, ["0 1 1", "0"]),
         ("[3, 1, 2]", {}, ["3 1 2"]),
+        ("ｕｐ x² up x2", {}, ["up x² up x2"]),
         ("晴雨晴", {}, ["晴 雨 晴"]),
         ("ab.ba", {"gaps": ["."]}, ["a b", "b a"]),
         (b"\x00\xff\n", {"input": "bytes"}, ["0 255 10"]),
@@ -191,6 +194,7 @@ def test_sequence_files(saved, content, options, expected):
         (("01" * 30 + "\n") * 3, {}, "--lines join"),
         (">only a header\n", {"input": "fasta"}, "no symbols"),
         ("0\n1\n" * 9 + "#REF!\n", {}, "row 19, column 1: '#REF!' is the only cell"),
+        ("@read\nACGT\n+\nIIII\n", {}, "FASTQ"),
         ("ab", {"alphabet": "aa"}, "different symbols"),
     ],
 )
@@ -225,6 +229,17 @@ def test_integers_index_an_alphabet_of_names():
     assert runs(read_sequences(np.array([3, 1, 1]), alphabet="ACGT")) == ["T C C"]
     with pytest.raises(InputError, match="must be 0 to 3"):
         read_sequences([3, 4], alphabet="ACGT")
+
+
+def test_a_data_frame_gives_a_column_by_any_label():
+    frame = {0: ["a", "b"], "State": ["up", "down"]}
+    assert runs(read_sequences(frame, column=0)) == ["a b"]
+    assert runs(read_sequences(frame, column="state")) == ["up down"]
+
+
+def test_a_masked_price_is_missing():
+    with pytest.raises(InputError, match="row 2, column 1: nan"):
+        read_market(np.ma.array([1, 2, 3], mask=[0, 1, 0]), "prices")
 
 
 def test_standard_input_and_missing_files(monkeypatch):

@@ -1,5 +1,6 @@
 """The best constant rebalanced portfolio, with a proof of how close to the best it is."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,8 +18,6 @@ class Best:
 
 def best_rebalanced(relatives: Array) -> Best:
     """Maximise Σ ln(b·x)/n - Σ b over b ≥ 0 by a primal-dual interior-point method.
-
-    By Jensen's inequality no portfolio beats b by more than n·ln max_i mean(x_i / b·x).
 
     >>> best_rebalanced(np.array([[2, 1], [0.5, 1]])).weights.round(8).tolist()
     [0.5, 0.5]
@@ -43,6 +42,10 @@ def best_rebalanced(relatives: Array) -> Best:
         weights, slack = weights + length * move, slack + length * turn
     weights[weights < np.minimum(slack, 1e-7)] = 0
     weights /= weights.sum()
-    returns = weights @ x
-    gap = days * max(0.0, float(np.log((x / returns).mean(axis=1).max())))
-    return Best(weights, float(np.log(returns * tops).sum()), gap + 2.0**-49 * days)
+    return Best(weights, float(np.log(weights @ x * tops).sum()), optimality_gap(x, weights))
+
+
+def optimality_gap(by_asset: Array, weights: Array) -> float:
+    """By Jensen's inequality no portfolio beats b by more than n·ln max_i mean(x_i / b·x)."""
+    slope = float((by_asset / (weights @ by_asset)).mean(axis=1).max())
+    return by_asset.shape[1] * (max(0.0, math.log(slope)) + 2.0**-49)
