@@ -1,7 +1,7 @@
 """The claims about sparse superposition codes at full size, with their figures.
 
-Draws least squares against length, AMP's trajectories, the coupling wave and the waterfall.
-It takes about six minutes of processor time.
+Draws the approach to capacity, least squares, the decoders and the coupling wave.
+It takes about eight minutes of processor time.
 """
 
 from pathlib import Path
