@@ -14,6 +14,7 @@ from symmdl.api.arguments import checked_digits, checked_seconds
 from symmdl.api.families import FamilyLike, observations
 from symmdl.calculus.balls import Ball, arb, bits_for, precision, rational
 from symmdl.calculus.digits import Number, known
+from symmdl.calculus.newton import NoMaximum
 from symmdl.calculus.program import Program
 from symmdl.calculus.region import parse_range
 from symmdl.core.data import Observations, from_values
@@ -228,7 +229,14 @@ class _Prefixes:
         """Return how many observations make the posterior proper, or None if all do not."""
         if not self.length(len(self.rows)).is_finite():
             return None
-        return next(t for t in range(len(self.rows) + 1) if self.length(t).is_finite())
+        return next(t for t in range(len(self.rows) + 1) if self._is_proper(t))
+
+    def _is_proper(self, count: int) -> bool:
+        """Where a posterior of few observations cannot be settled, one more is given."""
+        try:
+            return self.length(count).is_finite()
+        except NoMaximum:
+            return False
 
 
 def _two_part(

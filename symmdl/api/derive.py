@@ -29,6 +29,7 @@ from symmdl.symbolic.coordinates import Coordinates
 from symmdl.symbolic.definition import catalogue
 from symmdl.symbolic.derivation import STEP_SECONDS, Derived, Estimator, Formulas, derive_all
 from symmdl.symbolic.family import Family, load, parse_mean
+from symmdl.symbolic.generic_series import MAX_TENSOR_ORDER, as_tensors, in_placeholders
 from symmdl.symbolic.reparametrisation import parse_coordinate
 from symmdl.symbolic.series import ESTIMATORS
 
@@ -214,6 +215,22 @@ def _values(family: Family, mean: Sequence[Expr], order: int, digits: int) -> Po
         contraction=at(geometry.contraction),
         series=series,
     )
+
+
+def generic_series(order: int = 2, dimension: int | None = None) -> dict[str, list[Any]]:
+    """Return each estimator's coefficients of 1/N to 1/N^order, for an arbitrary ψ.
+
+    By default each is component i of a tensor, in which A_i_j is ∂A_i/∂η_j. With `dimension`,
+    each is a list of components in the derivatives of g: V_k, or g_ij_kl.
+
+    >>> generic_series(2)["mdl"], generic_series(2, dimension=1)["mdl"]
+    ([A_i, A_i_j*A_j], [[V_1/2], [V_1*V_2/4]])
+    """
+    if dimension is None:
+        return as_tensors(whole_number(order, "the order", 1, MAX_TENSOR_ORDER))
+    order = whole_number(order, "the order", 1, MAX_ORDER)
+    dimension = whole_number(dimension, "the dimension", 1, 9)
+    return within(STEP_SECONDS, partial(in_placeholders, dimension, order))
 
 
 def derive_catalogue(out: str | Path, *, check: bool = False) -> list[Path]:

@@ -31,6 +31,7 @@ _ORDERS = (2, 3, 4, 6, 8, 11, 15, 20, 28, 40)
 _MAX_POINTS = 65_000
 _NESTED_DIMENSIONS = 2
 _WIDE = 4
+_TRUSTED_WIDTHS = 12
 
 
 @dataclass(frozen=True)
@@ -220,8 +221,10 @@ class _Rows:
             bits = min(bits, log2(peak.height.exp() * peak.width / slack[0]))
         offset = len(self.known) * 0.618034 % 1
         step = step_for(bits, rate)
+        # Far out in a heavy tail a row may have a second feature, which converges more slowly.
+        trusting = abs(distance) < _TRUSTED_WIDTHS
         result = trapezoid(
-            row, peak, self.bits, step=step, offset=offset * step, slack=slack, trusting=True
+            row, peak, self.bits, step=step, offset=offset * step, slack=slack, trusting=trusting
         )
         self.known.append((distance, u, peak, result.bits_per_point if bits > 30 else rate))
         self.magnitudes = self.magnitudes or result.magnitudes

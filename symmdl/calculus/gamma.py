@@ -34,7 +34,10 @@ def polygamma(order: int, x: Ball) -> Ball:
 def _derivative(order: int, x: Ball) -> Ball:
     """Return the `order`-th derivative of ln Γ."""
     rough = float(x)
-    if order > _MAX_TABLE_ORDER or not 1e-9 < rough < 1e9 or ctx.prec > _MAX_TABLE_BITS:
+    if order <= _MAX_TABLE_ORDER and rough < 0.25 and x > 0:  # Γ(x) = Γ(x + 1)/x
+        pole = -x.log() if order == 0 else -1 / x if order == 1 else 1 / (x * x)
+        return _derivative(order, x + 1) + pole
+    if order > _MAX_TABLE_ORDER or not 0 < rough < 1e9 or ctx.prec > _MAX_TABLE_BITS:
         return _directly(order, x)
     fraction, octave = math.frexp(rough)
     key = (int(fraction * 2 * _CELLS_PER_OCTAVE), octave, ctx.prec)

@@ -72,7 +72,9 @@ def find_peak(log_height: Callable[[Ball], Ball], start: Ball, width: Ball) -> P
             too_wide, width = width, (width / min(drop.sqrt().mid(), arb(16))).mid()
         else:
             peak = Peak(centre, (width / (2 * max(drop, arb(0.125))).sqrt()).mid(), height)
-            return _shoulder(at, peak, width if right < left else -width) or peak
+            side = 1 if right < left else -1
+            reaches = (side * width, side * 2 * peak.width, -side * 2 * peak.width)
+            return next(filter(None, (_shoulder(at, peak, reach) for reach in reaches)), peak)
     raise Undecided("the integrand has no peak that could be found")
 
 
@@ -199,6 +201,14 @@ class _Grid:
     def negligible(self, term: list[Ball], limits: list[Ball]) -> bool:
         return all(value.abs_upper() <= limit for value, limit in zip(term, limits, strict=True))
 
+    def is_rising(self, side: int) -> bool:
+        """On a long plateau the terms grow with the stretch, so a small one is not yet the end."""
+        last, inner = (
+            self.terms[-(side > 0)],
+            self.terms[-2:][0] if side > 0 else self.terms[:2][-1],
+        )
+        return abs(last[0]) > abs(inner[0])
+
     def limits(self) -> list[Ball]:
         return [(allowed / (64 * self.peak.width)).mid() for allowed in self.allowed()]
 
@@ -211,7 +221,7 @@ class _Grid:
             limits = self.limits()
             while True:
                 t = self.first if side < 0 else self.first + (len(self.terms) - 1) * self.step
-                if self.negligible(self.terms[-(side > 0)], limits):
+                if self.negligible(self.terms[-(side > 0)], limits) and not self.is_rising(side):
                     distance = float(_node(t, *self.stretches, ctx.prec)[0])
                     if side * (distance - self.cover[side > 0]) >= 2:
                         break

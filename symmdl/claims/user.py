@@ -1,5 +1,6 @@
 """Users' claims: claim files, and what each formula in one may name."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -124,7 +125,8 @@ def claim(
     text = f"{left} = {right}" + ("" if remainder is None else f" + O({remainder})")
     text += f", for the {model} family" if model else ""
     text += f" at x̄ = {', '.join(map(str, mean))}" if mean else ""
-    text += "".join(f", {name} in {span}" for name, span in (ranges or {}).items())
+    for name, span in (ranges or {}).items():
+        text += f", {span}" if re.search("[<>≤≥]", span) else f", {name} in {span}"
     statement = Statement(id, source, text, expected=Verdict(expected))
     ladder = None if sizes is None else checked_sizes(sizes)
     return UserClaim(statement, one, other, bound, model, mean, region, ladder, (*some, *more))

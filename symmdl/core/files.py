@@ -1,6 +1,7 @@
 """Reading users' files, and writing results without leaving half a file behind."""
 
 import os
+import re
 import tomllib
 from decimal import Decimal
 from pathlib import Path
@@ -38,13 +39,23 @@ def read_toml(path: Path, schema: type[Schema]) -> Schema:
     try:
         content = tomllib.loads(text, parse_float=lambda number: str(Decimal(number)))
         fields = msgspec.convert(content, schema)
-    except (ValueError, msgspec.ValidationError) as error:
-        raise InputError(f"{path}: {error}") from None
+    except (ValueError, ArithmeticError, msgspec.ValidationError) as error:
+        raise InputError(f"{path}: {error}{_hint(str(error), text)}") from None
     except RecursionError:
         raise InputError(f"{path} is nested too deeply") from None
     if (version := getattr(fields, "format", 1)) != 1:
         raise InputError(f"{path} has format {version}, but this release reads only format 1")
     return fields
+
+
+def _hint(message: str, text: str) -> str:
+    """Show the line at fault with any odd character escaped, and the usual remedy."""
+    unquoted = "Invalid value" in message or re.search("Expected `str.*got `(array|int)`", message)
+    place = re.search(r"at line (\d+)", message)
+    line = text.split("\n")[int(place[1]) - 1][:100].rstrip() if place else ""
+    return f": {line!r}" * bool(line) + '; put formulas and ranges in plain "quotes"' * bool(
+        unquoted
+    )
 
 
 def write_atomically(path: Path, content: str | bytes) -> None:

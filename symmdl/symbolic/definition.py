@@ -88,6 +88,8 @@ def read_definition(path: Path) -> Definition:
     given["name"] = fields.name or path.stem
     del given["format"]
     try:
+        if misplaced := {"density", "support"} & {*fields.parameters, *fields.constants}:
+            raise InputError(f"{min(misplaced)} must come before the first [table]")
         return define(checks=given.pop("verify"), **given)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None

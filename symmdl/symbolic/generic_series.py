@@ -8,7 +8,6 @@ import sympy as sp
 from flint import fmpq
 
 from symmdl.calculus.rational import Field
-from symmdl.core.errors import InputError
 from symmdl.core.formula import Expr, symbol
 from symmdl.symbolic.series import Components, Indices, derivatives_needed, expansions
 
@@ -134,8 +133,6 @@ def as_tensors(order: int) -> dict[str, list[Expr]]:
     >>> as_tensors(2)["laplace"]
     [A_i, A_i_j*A_j + A_i_jk*g_jk/2]
     """
-    if order > MAX_TENSOR_ORDER:
-        raise InputError(f"the tensor form is written out only to order {MAX_TENSOR_ORDER}")
     return {
         name: [
             sp.Add(*(sp.Rational(str(c)) * _canonical(term) for term, c in series(0, k).items()))

@@ -7,8 +7,9 @@ from symmdl.calculus import gamma
 from symmdl.calculus.balls import arb, precision
 from symmdl.calculus.digits import Number, known
 from symmdl.calculus.program import evaluate
+from symmdl.calculus.quadrature import Diverges
 from symmdl.calculus.rational import is_zero
-from symmdl.core.errors import Undecided
+from symmdl.calculus.trapezoid import find_peak, trapezoid
 from symmdl.core.formula import parse
 
 
@@ -26,6 +27,14 @@ from symmdl.core.formula import parse
         ("Sum(exp(k*log(10^6) - 10^6)/factorial(k), (k, 0, oo))", "1"),
         ("Sum(k^2, (k, 1, 10^9))", "10^9*(10^9 + 1)*(2*10^9 + 1)/6"),
         ("Sum(2^(-abs(k)), (k, -oo, oo))", "3"),
+        ("Integral(exp(-x^2) + exp(-100*(x - 500)^2), (x, -oo, oo))", "1.1*sqrt(pi)"),
+        ("Integral(abs(x^2 - 2), (x, 2, 0))", "4/3 - 8*sqrt(2)/3"),
+        ("Integral(exp(x), (x, 1, 4))", "exp(4) - E"),
+        ("Sum(exp(-4*(k - 1000)^2), (k, 0, oo))", "Sum(exp(-4*k^2), (k, -9, 9))"),
+        ("Sum(exp(-4*(k - 15000)^2), (k, 0, 30000))", "Sum(exp(-4*k^2), (k, -9, 9))"),
+        ("Sum((-1)^k/k, (k, 1, oo))", "-log(2)"),
+        ("Sum((-1)^k*k, (k, 2, 10^20 + 1))", "-10^20/2"),
+        ("Sum(KroneckerDelta(k, 777) + 2^(-k), (k, 0, oo))", "3"),
     ],
 )
 def test_integrals_and_sums_hold_their_values(formula, value):
@@ -34,9 +43,17 @@ def test_integrals_and_sums_hold_their_values(formula, value):
     assert found.rel_accuracy_bits() > 70
 
 
-@pytest.mark.parametrize("formula", ["Integral(1/x, (x, 1, oo))", "Sum(1/k, (k, 1, oo))"])
+@pytest.mark.parametrize(
+    "formula",
+    [
+        "Integral(1/x, (x, 1, oo))",
+        "Integral(1/x, (x, -1, 2))",
+        "Sum(1/k, (k, 1, oo))",
+        "Sum((-1)^k, (k, 1, oo))",
+    ],
+)
 def test_a_divergent_total_gives_no_number(formula):
-    with pytest.raises(Undecided):
+    with pytest.raises(Diverges):
         evaluate([parse(formula)], 80)
 
 
@@ -50,6 +67,28 @@ def test_the_gamma_tables_hold_the_true_values():
         found = gamma.polygamma(1, x)
         assert found.overlaps(arb(2).zeta(x))
         assert found.rel_accuracy_bits() > 110
+
+
+def test_a_gamma_table_covers_the_terms_that_it_omits():
+    with precision(100):
+        centre, reach, polynomials = gamma._tabulate(arb(3))
+    with precision(400):
+        omitted = abs(arb(polynomials[0].length()).zeta(centre)) * reach ** polynomials[0].length()
+        for order, polynomial in enumerate(polynomials):
+            assert polynomial[0].rad() > omitted / polynomials[0].length() / reach**order
+
+
+def test_a_plateau_is_followed_to_its_end():
+    """Each term is negligible at first, but there are 10¹² widths of them."""
+
+    def plateau(u):
+        return [(-u.exp() + u / 10**12).exp()]
+
+    with precision(100):
+        peak = find_peak(lambda u: plateau(u)[0].log(), arb(0), arb(1))
+        (found,) = trapezoid(plateau, peak, 40, slack=[arb(1000)]).values
+        assert found.overlaps((arb(1) / 10**12).gamma())
+        assert found.rel_accuracy_bits() > 25
 
 
 def test_only_known_digits_are_printed():

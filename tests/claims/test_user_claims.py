@@ -5,6 +5,7 @@ import pytest
 import sympy as sp
 
 import symmdl
+from symmdl.claims.user_checks import decide
 from symmdl.testing import assert_identity, assert_order
 
 STIRLING = "N*log(N) - N + log(2*pi*N)/2 + 1/(12*N)"
@@ -106,7 +107,7 @@ def test_no_false_claim_passes_and_no_true_one_is_refuted(seed):
         symmdl.claim(estimator, f"xbar + ({c})/N", bound, family=family, at=mean)
         for c, bound, _ in cases
     ]
-    verdicts = [claim.verdict for claim in symmdl.verify(*claims).claims]
+    verdicts = [decide(claim).verdict for claim in claims]
     assert [
         v.holds if holds else v == "refuted"
         for v, (_, _, holds) in zip(verdicts, cases, strict=True)

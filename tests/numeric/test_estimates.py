@@ -3,13 +3,16 @@ from fractions import Fraction
 
 import pytest
 import sympy as sp
+from flint import acb
 
 import symmdl
-from symmdl.calculus.balls import bits_for
+from symmdl.calculus.balls import arb, bits_for, precision
 from symmdl.calculus.program import evaluate
+from symmdl.numeric import certified, reported
 from symmdl.numeric.certified import certify
 from symmdl.numeric.estimates import SOLVERS, laplace
 from symmdl.numeric.likelihood import Likelihood
+from symmdl.numeric.tail_bounds import tail_bounds
 from symmdl.symbolic import estimators
 from symmdl.symbolic.algebra.samples import points
 
@@ -163,3 +166,56 @@ def test_a_divergent_mean_is_never_certified():
 def test_certifying_is_refused_where_it_does_not_apply():
     with pytest.raises(symmdl.InputError, match="one parameter"):
         symmdl.estimate("quartic", mean="1/2", n=10, certify=True)
+
+
+def test_the_tail_bounds_are_attained_by_the_exponential_family():
+    """With V = η² and x̄ → 0 both are equalities, so neither can be made any smaller."""
+    family, size, rate = symmdl.family("exponential"), 4, arb(1) / 1000
+    with precision(128):
+        found = tail_bounds(family, arb(0), size, rate, False, rate**size, 1 / rate)
+        for bound, power in zip(found, (size, size - 1), strict=True):
+            assert abs(bound / (rate**power / power) - 1) < 1e-6
+
+
+@pytest.mark.parametrize("side", [-1, 1])
+def test_a_certified_ball_holds_both_tails(side, monkeypatch):
+    cut = certified._cut
+
+    def loose(likelihood, size, scale, centre, step, allowed):
+        return cut(
+            likelihood, size, scale, centre, step, allowed * (2**40 if step * side > 0 else 1)
+        )
+
+    monkeypatch.setattr(certified, "_cut", loose)
+    family = symmdl.family("bernoulli")
+    ball = certify(Likelihood(family, [sp.Rational(3, 10)]), "laplace", 10, 48)
+    assert ball.contains(evaluate([sp.Rational(7, 22)], 128)[0])
+
+
+def test_a_slow_estimate_is_stopped_and_the_others_are_given(monkeypatch):
+    def forever(*arguments, **options):
+        while True:
+            pass
+
+    monkeypatch.setattr(reported, "mdl", forever)
+    monkeypatch.setattr(reported, "_GRACE_SECONDS", 0)
+    found = symmdl.estimate("normal_known_variance", mean=2, n=5, digits=101, time_limit=1.5)
+    assert found["mdl"].status == "undecided"
+    assert "time limit" in found["mdl"].note
+    assert found["bias_corrected"].digits == 101
+
+
+@pytest.mark.parametrize("name", ["von_mises", "bernoulli"])
+def test_the_integrand_on_a_wide_ball_holds_its_values(name):
+    family, rng = symmdl.family(name), random.Random(0)
+    likelihood = Likelihood(family, family.typical_mean)
+    (mode,) = likelihood.centre
+    with precision(128):
+        integrand = certified._Integrand(likelihood, 10, arb(0))
+        for centre in (mode, arb(12)):
+            wide = acb(arb(centre, 1 / 64), arb(0, 1 / 64))
+            enclosed = integrand._enclosed(wide)
+            assert enclosed[1].real > 0
+            for _ in range(20):
+                inside = centre + acb(rng.uniform(-1, 1), rng.uniform(-1, 1)) / 64
+                assert all(map(acb.contains, enclosed, integrand._enclosed(inside)))

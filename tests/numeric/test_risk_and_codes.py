@@ -102,3 +102,9 @@ def test_the_two_part_code_of_a_bounded_normal_family():
     assert len(code.psi) == pytest.approx(jeffreys_integral * 2000 / 12, rel=0.05)
     (cell,), _ = code.encode(np.array([[0.3, 0.09 + 4]]))
     assert code.points[cell] == pytest.approx([0.3, 2], abs=0.15)
+
+
+def test_one_observation_does_not_make_the_gamma_posterior_proper():
+    found = symmdl.code("gamma", [1, 2, 3, 4], digits=3, sequential=True)
+    assert found.given == 2
+    assert sum(map(float, found.losses[2:])) == pytest.approx(float(found.jeffreys), abs=0.02)

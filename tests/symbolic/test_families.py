@@ -36,6 +36,8 @@ def test_closed_forms_are_printed_as_a_textbook_would(name, estimator, printed, 
     ("density", "support", "parameters", "statistics", "laplace"),
     [
         ("sqrt(c/(2*pi))*exp(-c/(2*x))/x^1.5", POSITIVE, {"c": POSITIVE}, "1/x", "N*xbar/(N - 2)"),
+        ("exp(-|x - 5000|/b)/(2*b)", "R", {"b": "b > 0"}, "|x - 5000|", "N*xbar/(N - 1)"),
+        ("e^(-λ)*λ^k/k!", "0, 1, 2, ...", {"λ": "λ > 0"}, "k", "xbar + 1/(2*N)"),
         ("exp(h*s)/(2*cosh(h))", "{-1, 1}", {"h": REAL}, "s", "N*xbar/(N + 1)"),
         (
             "p*x + (1 - p)*(1 - x)",
@@ -102,6 +104,9 @@ def test_statistics_fix_the_order_and_scale():
         ("0.3989423*exp(-(x - m)^2/2)", REAL, {"m": REAL}, "does not integrate to 1"),
         ("r^x*exp(-r)/factorial(x)", "1..oo", {"r": POSITIVE}, "does not integrate to 1"),
         ("r*exp(-r*x)", POSITIVE, {"r": REAL}, "negative"),
+        ("p^x*(1 - p)", "0..oo", {"p": "(0, 1.0001)"}, "negative"),
+        ("exp(-(x - (m - 1000)^2)^2/2)/sqrt(2*pi)", REAL, {"m": REAL}, "not identifiable"),
+        ("r*exp(r*x)", POSITIVE, {"r": POSITIVE}, "diverges"),
         ("r*exp(-r*x*q)", POSITIVE, {"r": POSITIVE}, "unknown name 'q'"),
         ("r*exp(-r*x)", "0 to oo", {"r": POSITIVE}, "cannot read the range"),
         ("r*exp(-r*x)", POSITIVE, {"r": "(0, s)", "s": "(0, r)"}, "depend on each other"),
@@ -110,6 +115,27 @@ def test_statistics_fix_the_order_and_scale():
 def test_a_bad_family_is_refused_with_its_cause(density, support, parameters, cause):
     with pytest.raises(symmdl.InputError, match=cause):
         symmdl.family(density, support=support, parameters=parameters)
+
+
+@pytest.mark.parametrize(
+    ("psi", "span", "cause"),
+    [
+        ("t^2 + abs(t - 500)", REAL, "corner where t - 500 = 0"),
+        ("t^4", REAL, "not strictly convex at t = 0"),
+        ("t^2/2 - exp(-50*(t - 3)^2)/20", REAL, "not strictly convex"),
+        ("1/(t - 1000)^2", REAL, "not convex between"),
+        ("-log(t)", "(-0.0001, oo)", "no real value"),
+    ],
+)
+def test_a_bad_psi_is_refused_with_its_cause(psi, span, cause):
+    with pytest.raises(symmdl.InputError, match=cause):
+        symmdl.family(psi=psi, parameters={"t": span})
+
+
+def test_the_table_of_integrals_reaches_a_power_in_the_exponent():
+    total = parse("Integral(y^2*exp(-t*y^4), (y, 0, oo))")
+    region = symmdl.family(psi="-log(abs(-t))", parameters={"t": POSITIVE}).region
+    assert normalisers.close_totals(total, region) == parse("gamma(3/4)/(4*t^(3/4))")
 
 
 def test_a_wrong_symbolic_sum_is_not_believed(monkeypatch):

@@ -29,7 +29,7 @@ _MAX_ROOTS = 6
 _MAX_FACTORS = 24
 _MAX_LENGTH = 400
 _MAX_CORNERS = 16
-_MAX_MARKS = 18
+_MAX_MARKS = 20
 # Where a line is scanned, as odds between its ends.
 _NEAR = [Fraction(round(1009 * 1.25**k), 997) for k in range(21)]
 _FAR = [Fraction(10**k) for k in (3, 4, 5, 6, 8, 10, 13, 16, 20, 25, 30)]
@@ -233,6 +233,8 @@ class _Line:
                     _simplest(right, above, 4),
                     _simplest(left, right),
                 ]
+                # Another factor's zero may lie closer than that.
+                values += [left - (left - below) / 10**15, right + (above - right) / 10**15]
             points = [point for point in map(self.point, values) if point]
             found.beside.extend(points)
             found.exact.extend(p for p in points if is_root(factor, p))
