@@ -8,8 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from symmdl.api.arguments import checked_seconds, checked_seed, one_of, whole_number
-from symmdl.api.select import flag
+from symmdl.api.arguments import checked_seconds, checked_seed, flag, one_of, whole_number
 from symmdl.coding.multinomial import log_complexity
 from symmdl.coding.portfolio import markov as markov_portfolios
 from symmdl.coding.portfolio import universal
@@ -169,7 +168,7 @@ def portfolio(
     """
     prior, method = one_of(prior, "the prior", PRIORS), one_of(method, "the method", METHODS)
     alpha, seed, time_limit = PRIORS[prior], checked_seed(seed), checked_seconds(time_limit)
-    markov, steps, unit = flag(markov, "markov"), flag(steps, "steps"), checked_unit(str(unit))
+    markov, steps, unit = flag(markov, "markov"), flag(steps, "steps"), checked_unit(unit)
     if samples is not None:
         samples = whole_number(samples, "the number of samples", 1024, MAX_SAMPLED_WEIGHTS)
     kind = one_of(input, "the input", KINDS)

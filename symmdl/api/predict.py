@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from symmdl.api.arguments import checked_seconds, one_of, whole_number
-from symmdl.api.select import flag, tree_choice
+from symmdl.api.arguments import checked_seconds, flag, one_of, whole_number
+from symmdl.api.select import tree_choice
 from symmdl.claims.figures import Curve, Figure, Panel
 from symmdl.coding.selection import prediction
 from symmdl.coding.selection.criteria import Prior
@@ -221,7 +221,7 @@ def predict(
     [28.0, 19.0, 19.0]
     """
     is_given = tree is not None or order is not None
-    exact, steps, unit = flag(exact, "exact"), flag(steps, "steps"), checked_unit(str(unit))
+    exact, steps, unit = flag(exact, "exact"), flag(steps, "steps"), checked_unit(unit)
     (criterion, beta), limit = tree_choice(criterion, beta), checked_seconds(time_limit)
     implied = "jeffreys" if exact else "tree" if is_given else "mixture"
     model = implied if model is None else one_of(model, "the model", MODELS)

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from symmdl.api.arguments import checked_seed, one_of, real_number, whole_number
+from symmdl.api.arguments import checked_seed, flag, one_of, real_number, whole_number
 from symmdl.coding import sources
 from symmdl.coding.selection.criteria import CRITERIA, Prior
 from symmdl.coding.selection.fitted import FittedTree
@@ -186,7 +186,7 @@ def select(
     """
     depth = whole_number(depth, "the depth", 0, MAX_DEPTH)
     top = whole_number(top, "the number of trees", 1, MAX_TOP)
-    unit, s1 = checked_unit(str(unit)), flag(s1, "s1")
+    unit, s1 = checked_unit(unit), flag(s1, "s1")
     criterion, beta = tree_choice(criterion, beta)
     sequences = read_sequences(
         data, alphabet=alphabet, input=input, column=column, lines=lines, gaps=gaps
@@ -206,7 +206,3 @@ def tree_choice(criterion: object, beta: object) -> tuple[str, float | None]:
 
 def sample_size(n: object) -> int:
     return whole_number(n, "the sample size", 1, MAX_SAMPLE)
-
-
-def flag(value: object, name: str) -> bool:
-    return one_of(value, name, ("true", "false")) == "true"

@@ -76,7 +76,7 @@ def runs_backwards(table: Table, column: int) -> bool:
         furthest = max(furthest, wrong or 0)
     if not directions:
         date = table.rows[furthest + 1][column]
-        raise table.refusal(furthest + 1, column, f"{date!r} is repeated or out of order")
+        raise table.refusal(furthest + 1, column, f"{date[:80]!r} is repeated or out of order")
     if len(directions) > 1:
         raise table.refusal(0, column, "the dates may rise or fall; write them as 2024-01-31")
     return directions == {-1}
