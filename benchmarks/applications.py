@@ -11,7 +11,6 @@ import json
 import math
 import os
 import subprocess
-import sys
 import tempfile
 import time
 from collections.abc import Callable
@@ -68,18 +67,6 @@ def chain(size: int, order: int, rng: np.random.Generator) -> Any:
     return np.array(symbols)
 
 
-def command_cost(*arguments: object) -> str:
-    """Run symmdl from a small parent, since a child's peak memory starts from its parent's."""
-    probe = (
-        "import resource, subprocess, sys;"
-        "subprocess.run([sys.executable, '-m', 'symmdl', *sys.argv[1:]], check=True, stdout=-3);"
-        "u = resource.getrusage(resource.RUSAGE_CHILDREN);"
-        "print(f'{u.ru_utime + u.ru_stime:.1f} s, {u.ru_maxrss / 1024:.0f} MB')"
-    )
-    command = [sys.executable, "-c", probe, *map(str, arguments)]
-    return subprocess.check_output(command, text=True).strip()
-
-
 def trees(python: str | None, folder: Path, rng: np.random.Generator) -> None:
     import symmdl
 
@@ -95,19 +82,6 @@ def trees(python: str | None, folder: Path, rng: np.random.Generator) -> None:
         print(f"select, {size} letters, depth {depth}: {seconds:.3f} s, depth {found[3]}{rival}")
         seconds, _ = timed(lambda x=data, d=depth: symmdl.predict(x, d).log_loss, 2)
         print(f"predict, {size} letters, depth {depth}: {seconds:.2f} s")
-
-    for length in (10**4, 10**7, 10**8):
-        lines = np.frombuffer(b"ACGT", np.uint8)[
-            rng.integers(4, size=(length // 80, 81), dtype="u1")
-        ]
-        lines[:, -1] = ord("\n")
-        (folder / "bases.fasta").write_bytes(b">random\n" + lines.tobytes())
-        cost = command_cost("select", folder / "bases.fasta", "--format", "json")
-        print(f"symmdl select, {length:.0e} bases, depth 10: {cost}")
-    for length in (10**6, 10**7):
-        (folder / "bytes").write_bytes(rng.bytes(length))
-        cost = command_cost("select", folder / "bytes", "--input", "bytes", "--depth", 100)
-        print(f"symmdl select, {length:.0e} bytes, depth 100: {cost}")
 
 
 def portfolios(python: str | None, folder: Path, market: Any) -> None:
