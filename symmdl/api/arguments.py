@@ -15,7 +15,7 @@ _DECIMAL = re.compile(r"[+-]?(\d{1,40}(\.\d{0,40})?|\.\d{1,40})([eE][+-]?\d{1,3}
 
 def _exact(value: object) -> Any:
     """Return a real number, or NaN. Only a formula such as "10^6" waits for SymPy."""
-    if isinstance(value, bool) or value is None:
+    if isinstance(value, bool | list | tuple | dict | set) or value is None:
         return math.nan
     if isinstance(value, int):
         return value
@@ -30,8 +30,10 @@ def _exact(value: object) -> Any:
 
 
 def _shown(value: object) -> str:
-    too_long = isinstance(value, int) and value.bit_length() > 200
-    return "so large a number" if too_long else str(value)[:80]
+    try:
+        return str(value)[:80]
+    except ValueError:  # Python refuses to spell an integer of thousands of digits.
+        return "so large a number"
 
 
 def whole_number(value: object, what: str, least: int, most: int) -> int:
@@ -54,9 +56,16 @@ def real_number(value: object, what: str, least: float = -1e300, most: float = 1
 
 
 def one_of(value: object, what: str, choices: Iterable[str]) -> str:
-    if (name := str(value).strip().lower().replace("_", "-")) not in choices:
-        raise InputError(f"{what} must be one of {', '.join(choices)}, not {value!r}")
+    if (name := _shown(value).strip().lower().replace("_", "-")) not in choices:
+        raise InputError(f"{what} must be one of {', '.join(choices)}, not {_shown(value)!r}")
     return name
+
+
+def flag(value: object, what: str) -> bool:
+    """Return True or False, NumPy's included. Nothing else is taken for either."""
+    if isinstance(value, str) or _shown(value) not in ("True", "False"):
+        raise InputError(f"{what} must be True or False")
+    return bool(value)
 
 
 def checked_seed(seed: object) -> int:

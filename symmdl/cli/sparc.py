@@ -1,16 +1,20 @@
 """`symmdl sparc`: sparse superposition codes."""
 
+# The groups of options are classes made at run time.
+# pyright: reportInvalidTypeForm=false
+
 import sys
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, make_dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
 from cyclopts import App, Parameter
 
 import symmdl
+from symmdl.api.sparc.options import DECODING, DESIGN, FLAT, OPTIONS, UNSIZED
 from symmdl.cli.shared import (
     PRINTED,
     Format,
@@ -22,68 +26,37 @@ _REDRAW_SECONDS = 0.2
 _LOG_SECONDS = 2
 
 
-@Parameter(name="*", group="The code")
-@dataclass(frozen=True, kw_only=True)
-class CodeOptions:
-    sections: Annotated[Formula, Parameter(alias="-L")] = None
-    """The number of sections."""
-    section_size: Annotated[Formula, Parameter(alias="-M")] = None
-    """The columns in a section."""
-    rate: Annotated[Formula, Parameter(alias="-R")] = None
-    """Bits per channel use. The length is rounded to the nearest whole number."""
-    length: Annotated[Formula, Parameter(alias="-n")] = None
-    """The length of a codeword, in place of --rate."""
-    snr: Formula = None
-    """The signal-to-noise ratio, not in decibels."""
-    snr_db: Formula = None
-    """The same in decibels."""
-    ebn0_db: Formula = None
-    """Eb/N0 = snr/2R in decibels."""
-    allocation: Formula = None
-    """flat (the default), exponential, modified-exponential, iterative, custom or coupled."""
-    decay: Formula = None
-    """Modified exponential: powers fall as (1 + snr)^(-decay l/L). By default R/C."""
-    cutoff: Formula = None
-    """Modified exponential: powers are level beyond this fraction of sections. By default R/C."""
-    blocks: Formula = None
-    """Iterative: the number of steps. By default one for each section."""
-    design_rate: Formula = None
-    """Iterative: the rate to plan for. By default the code's."""
-    powers: Formula = None
-    """Custom: relative powers of equal runs of sections, such as 4,2,1,1."""
-    coupling_width: Annotated[Formula, Parameter(alias="--omega")] = None
-    """Coupled: the row blocks that a column block reaches."""
-    coupling_length: Annotated[Formula, Parameter(alias="--lambda")] = None
-    """Coupled: the number of column blocks."""
+_ALIASES = {
+    "sections": "-L",
+    "section_size": "-M",
+    "rate": "-R",
+    "length": "-n",
+    "coupling_width": "--omega",
+    "coupling_length": "--lambda",
+    "frames": "--max-frames",
+    "errors": "--max-errors",
+    "seconds": "--max-seconds",
+}
 
 
-@Parameter(name="*", group="The simulation")
-@dataclass(frozen=True, kw_only=True)
-class RunOptions:
-    dictionary: Formula = None
-    """hadamard (the default where M and the decoder suit), gaussian, gaussian-stored, bernoulli."""
-    decoder: Formula = None
-    """amp (the default), least-squares, threshold or soft."""
-    max_iterations: Formula = None
-    """By default 100, or 8 for each column block if that is more."""
-    threshold_offset: Formula = None
-    """Threshold decoder: a in the threshold sqrt(2 ln M) + a. By default 0.9."""
-    erasures: Formula = None
-    """Threshold decoder: count them as errors (the default), or guess."""
-    weights: Formula = None
-    """Soft decoder: cholesky (the default) or deterministic."""
-    frames: Annotated[Formula, Parameter(alias="--max-frames")] = None
-    """The frames to send at each point. For simulate, 100 by default."""
-    seed: Formula = None
-    """By default 0. The counts do not depend on the number of workers."""
-    workers: Formula = None
-    """Local processes. By default one for each core, as far as memory allows."""
-    scheduler: Formula = None
-    """The address of a Dask scheduler, to run on its workers instead."""
-    device: Formula = None
-    """cpu (the default) or cuda."""
-    confidence: Formula = None
-    """The coverage of the intervals. By default 0.95."""
+def _group(title: str, names: Iterable[str]) -> Any:
+    """Return a class of options, as text, with the help that the Python functions give."""
+    fields = [
+        (
+            name,
+            Annotated[Formula, Parameter(alias=_ALIASES.get(name), help=OPTIONS[name].meaning)],
+            None,
+        )
+        for name in names
+    ]
+    group = make_dataclass("Options", fields, frozen=True, kw_only=True)
+    group.__module__ = __name__  # Cyclopts does not look into a class of the standard library.
+    return Parameter(name="*", group=title)(group)
+
+
+Code, Unsized, Flat = (_group("The code", names) for names in (DESIGN, UNSIZED, FLAT))
+Run = _group("The simulation", [*DECODING, "seed", "workers", "scheduler", "confidence"])
+Stop = _group("When to stop", ["frames", "errors", "seconds"])
 
 
 def _given(*groups: Any, **others: Any) -> dict[str, Any]:
@@ -115,13 +88,14 @@ def _progress() -> Iterator[Any]:
 
 def simulate(
     *,
-    code: CodeOptions | None = None,
-    run: RunOptions | None = None,
+    frames: Annotated[Formula, Parameter(alias="--max-frames", help="100 by default.")] = None,
+    code: Code | None = None,
+    run: Run | None = None,
     output: Output = PRINTED,
 ) -> None:
     """Measure section, bit and frame error rates, with intervals."""
     with _progress() as progress:
-        result = symmdl.sparc.simulate(**_given(code, run), progress=progress)
+        result = symmdl.sparc.simulate(**_given(code, run, frames=frames), progress=progress)
     output.emit(result)
 
 
@@ -130,10 +104,9 @@ def sweep(
     /,
     *,
     out: Path | None = None,
-    errors: Annotated[Formula, Parameter(alias="--max-errors")] = None,
-    seconds: Annotated[Formula, Parameter(alias="--max-seconds")] = None,
-    code: CodeOptions | None = None,
-    run: RunOptions | None = None,
+    stop: Stop | None = None,
+    code: Code | None = None,
+    run: Run | None = None,
     format: Format = "text",
 ) -> None:
     """Simulate every combination of lists such as --rate 1.2,1.3. The same command resumes.
@@ -144,13 +117,9 @@ def sweep(
         A TOML file of options. Those on the command line override it.
     out
         The CSV file that keeps the counts.
-    errors
-        Stop a point after this many frame errors.
-    seconds
-        Stop a point after this much time, summed over the workers and over earlier runs.
     """
     with _progress() as progress:
-        options = _given(code, run, errors=errors, seconds=seconds, out=out)
+        options = _given(code, run, stop, out=out)
         result = symmdl.sparc.sweep(file, **options, progress=progress)
     Output(format=format).emit(result)
 
@@ -182,15 +151,15 @@ def plot(
         print(f"Wrote {out}", file=sys.stderr)
 
 
-def merge(*files: Path, out: Path, format: Format = "text") -> None:
+def merge(*files: Path, out: Path, confidence: float = 0.95, format: Format = "text") -> None:
     """Add the batches of sweep files to the file --out, each only once."""
-    Output(format=format).emit(symmdl.sparc.merge(*files, out=out))
+    Output(format=format).emit(symmdl.sparc.merge(*files, out=out, confidence=confidence))
 
 
 def threshold(
     *,
     target: float = 0.1,
-    code: CodeOptions | None = None,
+    code: Unsized | None = None,
     output: Output = PRINTED,
 ) -> None:
     """Compute capacity and the AMP and potential thresholds from --section-size and --snr.
@@ -206,7 +175,7 @@ def threshold(
 def evolve(
     *,
     max_iterations: int | None = None,
-    code: CodeOptions | None = None,
+    code: Code | None = None,
     output: Output = PRINTED,
 ) -> None:
     """Predict AMP's progress and error rate by state evolution.
@@ -223,7 +192,7 @@ def bounds(
     *,
     mistakes: int = 1,
     frame_error_rate: float = 1e-3,
-    code: CodeOptions | None = None,
+    code: Flat | None = None,
     output: Output = PRINTED,
 ) -> None:
     """Bound the errors of least squares, and approximate the best rate at this length.

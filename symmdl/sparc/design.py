@@ -13,9 +13,6 @@ import numpy as np
 
 from symmdl.core.errors import InputError
 
-ALLOCATIONS = ("flat", "exponential", "modified-exponential", "iterative", "custom", "coupled")
-MAX_LENGTH = 10**9
-
 
 class OutOfPower(InputError):
     """The iterative allocation has spent everything before its last block."""

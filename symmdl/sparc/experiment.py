@@ -16,12 +16,6 @@ from symmdl.sparc.dictionaries.gaussian import MatrixFree, Stored
 from symmdl.sparc.dictionaries.hadamard import Draw
 from symmdl.sparc.theory.evolution import evolve
 
-DICTIONARIES = ("hadamard", "gaussian", "gaussian-stored", "bernoulli")
-DECODERS = ("amp", "least-squares", "threshold", "soft")
-DEVICES = ("cpu", "cuda")
-WEIGHTS = ("cholesky", "deterministic")
-ERASURES = ("count", "guess")
-
 # How many frames share a dictionary that is too costly to draw for each.
 _SHARED = {"bernoulli": 8, "gaussian-stored": 32}
 # The settings that only some allocations or decoders read.

@@ -8,7 +8,8 @@ from typing import Any
 from symmdl.api.arguments import real_number, whole_number
 from symmdl.api.sparc.options import SNR_RANGE, single, spoken
 from symmdl.core.errors import InputError
-from symmdl.sparc.design import MAX_LENGTH, Design
+from symmdl.sparc.choices import MAX_LENGTH
+from symmdl.sparc.design import Design
 from symmdl.sparc.experiment import READERS, Experiment, applies
 from symmdl.sparc.theory.limits import capacity_bits
 

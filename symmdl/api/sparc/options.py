@@ -14,8 +14,15 @@ from typing import Any, ParamSpec, TypeVar
 
 from symmdl.api.arguments import checked_seed, one_of, real_number, whole_number
 from symmdl.core.errors import InputError, Undecided
-from symmdl.sparc.design import ALLOCATIONS, MAX_LENGTH
-from symmdl.sparc.experiment import DECODERS, DEVICES, DICTIONARIES, ERASURES, WEIGHTS
+from symmdl.sparc.choices import (
+    ALLOCATIONS,
+    DECODERS,
+    DEVICES,
+    DICTIONARIES,
+    ERASURES,
+    MAX_LENGTH,
+    WEIGHTS,
+)
 
 MAX_VALUES = 20_000
 MAX_FRAMES = 10**15
@@ -74,7 +81,7 @@ DESIGN = {
     "cutoff": _real(0, 1, "Modified exponential: the l/L from which P_l is level. By default R/C."),
     "blocks": _whole(1, 10**7, "Iterative: the number of steps. By default L."),
     "design_rate": _real(0, 100, "Iterative: the rate to plan for. By default R."),
-    "powers": Option(_shares, "Custom: relative powers of equal runs of sections, as [4, 2, 1]."),
+    "powers": Option(_shares, "Custom: relative powers of equal runs of sections, as 4,2,1."),
     "coupling_width": _whole(1, 1024, "Coupled: ω, the row blocks that a column block reaches."),
     "coupling_length": _whole(1, 1024, "Coupled: Λ, the number of column blocks."),
 }
@@ -95,10 +102,13 @@ RUN = {
     "seed": Option(lambda seed, _: checked_seed(seed), "By default 0."),
     "workers": _whole(1, 1024, "Local processes. By default one a core, as far as memory allows."),
     "scheduler": Option(_address, "The address of a Dask scheduler, to run on its workers."),
-    "confidence": _real(0.5, 1 - 1e-9, "The coverage of the intervals."),
+    "confidence": _real(0.5, 1 - 1e-9, "The coverage of the intervals. By default 0.95."),
     "progress": Option(_function, "Called with the fraction done and the streams of counts."),
 }
-_OPTIONS = EXPERIMENT | RUN
+OPTIONS = EXPERIMENT | RUN
+# What the functions of the theory take.
+UNSIZED = [name for name in DESIGN if name not in ("rate", "length", "ebn0_db")]
+FLAT = ["sections", "section_size", "rate", "length", "snr", "snr_db", "ebn0_db", "allocation"]
 
 
 def spoken(name: str) -> str:
@@ -107,7 +117,7 @@ def spoken(name: str) -> str:
 
 def checked(name: str, value: object) -> Any:
     try:
-        return _OPTIONS[name].parse(value, spoken(name))
+        return OPTIONS[name].parse(value, spoken(name))
     except ValueError as error:
         named = spoken(name) in str(error)
         raise InputError(str(error) if named else f"{spoken(name)}: {error}") from None
@@ -164,7 +174,7 @@ def _items(value: object, name: str) -> list[object]:
 
 def _refuse_others(names: Iterable[str], known: Mapping[str, object]) -> None:
     for name in (name for name in names if name not in known):
-        if name in _OPTIONS:
+        if name in OPTIONS:
             raise InputError(f"{spoken(name)} has no effect here")
         close = get_close_matches(name[:80], list(known), 1)
         raise InputError(f"there is no option {name[:80]!r}" + "".join(f"; try {c}" for c in close))
@@ -203,5 +213,5 @@ def takes(
 def _with_options(doc: str, names: Iterable[str]) -> str:
     """List the options between a docstring's text and its example."""
     text, prompt, example = doc.partition(">>>")
-    lines = "\n".join(f"{name}\n    {_OPTIONS[name].meaning}" for name in names if name in _OPTIONS)
+    lines = "\n".join(f"{name}\n    {OPTIONS[name].meaning}" for name in names if name in OPTIONS)
     return "\n\n".join(filter(None, [text.strip(), lines, prompt + example]))

@@ -9,11 +9,12 @@ from typing import Any
 from symmdl.api.arguments import real_number, whole_number
 from symmdl.api.sparc.experiments import build, experiment, snr_of
 from symmdl.api.sparc.keyed import Keyed
-from symmdl.api.sparc.options import DECODING, DESIGN, single, takes
+from symmdl.api.sparc.options import DECODING, DESIGN, FLAT, UNSIZED, single, takes
 from symmdl.core.errors import InputError
 from symmdl.report import sparc_theory as report
 from symmdl.report.document import Document
-from symmdl.sparc.design import MAX_LENGTH, Design
+from symmdl.sparc.choices import MAX_LENGTH
+from symmdl.sparc.design import Design
 from symmdl.sparc.theory import bounds as least_squares
 from symmdl.sparc.theory import evolution, limits
 
@@ -56,7 +57,7 @@ def _flat_rates(size: int, snr: float) -> dict[str, Any]:
     return {"capacity": limits.capacity_bits(snr), "amp_rate": amp and _known(amp)}
 
 
-@takes(*(name for name in DESIGN if name not in ("rate", "length", "ebn0_db")))
+@takes(*UNSIZED)
 def threshold(*, target: float = 0.1, **options: object) -> Prediction:
     """Return capacity, and the AMP and potential thresholds for flat powers, in bits.
 
@@ -121,7 +122,7 @@ def evolve(*, max_iterations: int | None = None, **options: object) -> Predictio
     return Prediction(values, report.evolution(values))
 
 
-@takes("sections", "section_size", "rate", "length", "snr", "snr_db", "ebn0_db", "allocation")
+@takes(*FLAT)
 def bounds(*, mistakes: int = 1, frame_error_rate: float = 1e-3, **options: object) -> Prediction:
     """Return upper bounds on the chance that least squares gets `mistakes` sections or more wrong.
 

@@ -8,7 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from symmdl.core.errors import Undecided
-from symmdl.sparc.design import MAX_LENGTH, Design, OutOfPower
+from symmdl.sparc.choices import MAX_LENGTH
+from symmdl.sparc.design import Design, OutOfPower
 from symmdl.sparc.theory import section
 from symmdl.sparc.theory.special import gauss_legendre
 
