@@ -1,33 +1,26 @@
-"""The manual's Python examples and files for the estimator commands work as printed."""
+"""The manual names every claim and every public function. `.ci/examples.py` runs its examples."""
 
 import re
 from pathlib import Path
-
-import pytest
 
 import symmdl
 
 ROOT = Path(__file__).parents[1]
 
 
-def blocks(page, language):
-    return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+def test_the_coverage_table_names_every_claim_and_no_other():
+    rows = re.findall(r"^\| \d.*", (ROOT / "docs/coverage.md").read_text(), re.MULTILINE)
+    named = set(re.findall(r"`(.+?)`", "".join(rows)))
+    assert named == {s.id.partition("/")[0] for s in symmdl.list_claims().statements}
 
 
-@pytest.mark.parametrize("page", ["docs/families.md", "docs/estimates.md", "docs/claims.md"])
-def test_python_examples(page):
-    examples = blocks(page, "python")
-    assert examples
-    for example in examples:
-        exec(example, {})
+def test_the_api_page_names_everything_public():
+    named = set(re.findall(r"`([\w.]+)", (ROOT / "docs/api.md").read_text()))
+    public = {*symmdl.__all__, *(f"sparc.{name}" for name in symmdl.sparc.__all__)}
+    assert public - named == set()
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/families.md"])
-def test_family_files(page, tmp_path):
-    (tmp_path / "mine.toml").write_text(blocks(page, "toml")[0])
-    assert symmdl.verify(family=tmp_path / "mine.toml").passed
-
-
-def test_the_claim_file(tmp_path):
-    (tmp_path / "claims.toml").write_text(blocks("docs/claims.md", "toml")[0])
-    assert symmdl.verify(tmp_path / "claims.toml").passed
+def test_links_lead_somewhere():
+    for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
+        for target in re.findall(r"\]\(([\w./-]+)(?:#[\w-]+)?\)", page.read_text()):
+            assert (page.parent / target).exists(), f"{page.name} links to {target}"

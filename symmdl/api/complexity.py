@@ -7,13 +7,12 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from symmdl.api.arguments import checked_digits, checked_seconds, whole_number
+from symmdl.api.arguments import checked_digits, checked_seconds, flag, whole_number
 from symmdl.api.complexity_sources import (
     MAX_SIZE,
     alphabet,
     checked_size,
     classified,
-    flag,
     source_of,
 )
 from symmdl.calculus.balls import Ball, bits_for

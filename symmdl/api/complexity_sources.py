@@ -52,12 +52,6 @@ def classified(model: Any, which: Any, **given: object) -> tuple[str, Any]:
     return model, which
 
 
-def flag(value: object, name: str) -> bool:
-    if not isinstance(value, bool):
-        raise InputError(f"{name} must be True or False")
-    return value
-
-
 def alphabet(k: object, least: int, most: int) -> int:
     if k is None:
         raise InputError("give the number of letters, k")

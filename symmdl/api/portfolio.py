@@ -19,10 +19,10 @@ from symmdl.core.errors import InputError, Undecided
 from symmdl.core.prices import KINDS, read_market
 from symmdl.core.symbols import is_many
 from symmdl.core.table import as_name
-from symmdl.core.units import checked_unit
+from symmdl.core.units import checked_unit, nats_per
 from symmdl.report import portfolio as report
 from symmdl.report.document import Document
-from symmdl.report.measured import exp_data, nats_per
+from symmdl.report.measured import exp_data
 from symmdl.report.plain import to_csv
 from symmdl.report.result import Result
 

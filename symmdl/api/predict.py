@@ -21,12 +21,11 @@ from symmdl.coding.values import DEFAULT_SECONDS, Array
 from symmdl.core.errors import InputError
 from symmdl.core.sequences import read_sequences
 from symmdl.core.symbols import Sequences
-from symmdl.core.units import checked_unit
+from symmdl.core.units import checked_unit, nats_per
 from symmdl.report.document import Block, Document, Paragraph, Table, Text
 from symmdl.report.measured import (
     counted,
     fixed,
-    nats_per,
     sequences_data,
     sequences_preface,
     shown,

@@ -7,12 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from symmdl.api.arguments import checked_seconds, whole_number
+from symmdl.api.arguments import checked_seconds, flag, whole_number
 from symmdl.api.complexity_sources import (
     MAX_SIZE,
     checked_size,
     classified,
-    flag,
     source_of,
 )
 from symmdl.coding.codes import Source, Worst

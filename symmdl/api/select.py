@@ -18,17 +18,18 @@ from symmdl.coding.selection.weighting import Order, Weighting, weigh
 from symmdl.coding.values import Array, Estimate
 from symmdl.core.errors import InputError, Undecided
 from symmdl.core.sequences import read_sequences
-from symmdl.core.units import checked_unit
+from symmdl.core.units import checked_unit, nats_per
 from symmdl.report import selection as report
 from symmdl.report import tree_drawing
 from symmdl.report.document import Document
-from symmdl.report.measured import exp_data, nats_per, sequences_data, sequences_preface
+from symmdl.report.measured import exp_data, sequences_data, sequences_preface
 from symmdl.report.result import Result
 
 MAX_TOP = 1000
 MAX_SAMPLE = 10**8
 
 _QUICK_S1_DIMENSION = 8
+_QUICK_S1_POINTS = 1e6
 _MAX_LISTED = 300_000
 
 
@@ -79,8 +80,9 @@ class Selection(Result):
             return f"the tree has {dimension:,} parameters, too many to integrate over"
         if self.tree.leaf_count > 1 and dimension > _QUICK_S1_DIMENSION and not self.insists_on_s1:
             return f"the tree has {dimension} parameters; --s1 tries to sample the integral"
+        points = sources.PRIOR_POINTS if self.insists_on_s1 else _QUICK_S1_POINTS
         try:
-            return self.tree.s1_code_length()
+            return self.tree.s1_code_length(points)
         except Undecided as error:
             return str(error)
 

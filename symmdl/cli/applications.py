@@ -74,7 +74,7 @@ def select(
     top
         How many of the best trees to list.
     s1
-        Try the (S1) code length above 8 parameters too, by sampling.
+        Work longer on the (S1) code length: more digits, and above 8 parameters too.
     """
     found = symmdl.select(file, depth, top=top, s1=s1, unit=unit, **_options(reading, choosing))
     _finish(found, output)

@@ -21,7 +21,7 @@ from symmdl.core.errors import Undecided
 
 MAX_STATES = 128
 MAX_DIMENSION = 1000
-_PRIOR_POINTS = 2e7
+PRIOR_POINTS = 2e7
 _ORDERS = (2, 3, 4, 6, 8, 11, 15, 20, 27, 36, 46, 60, 80, 110, 150)
 
 
@@ -129,7 +129,7 @@ def posterior_factor(
     return values, errors
 
 
-def is_sampled(tree: ContextTree, points: float = _PRIOR_POINTS) -> bool:
+def is_sampled(tree: ContextTree, points: float = PRIOR_POINTS) -> bool:
     """Whether so many points are too few for five successive Gauss rules."""
     return tree.dimension * math.log(_ORDERS[4]) > math.log(points)
 
@@ -154,20 +154,11 @@ def _sampled(
     return found[0], found[1]
 
 
-def log_beta(alphas: Array) -> Array:
-    """Return Σ over leaves of ln B(alphas[..., leaf, :])."""
-    from scipy.special import gammaln
-
-    return gammaln(alphas).sum((-2, -1)) - gammaln(alphas.sum(-1)).sum(-1)
-
-
 @lru_cache(maxsize=256)
-def log_prior_factor(tree: ContextTree) -> Estimate:
+def log_prior_factor(tree: ContextTree, points: float = PRIOR_POINTS) -> Estimate:
     """Return `posterior_factor` for no data, or raise `Undecided` if no digit can be found."""
     tolerance = 2e-13 if tree.dimension <= 3 else 1e-9
-    (factor,), (error,) = posterior_factor(
-        tree, np.zeros((1, *tree.shape)), tolerance, _PRIOR_POINTS
-    )
+    (factor,), (error,) = posterior_factor(tree, np.zeros((1, *tree.shape)), tolerance, points)
     if not error < 0.5:
         raise Undecided(
             f"sampling did not settle the Jeffreys integral in {tree.dimension} dimensions"
@@ -175,20 +166,20 @@ def log_prior_factor(tree: ContextTree) -> Estimate:
     return Estimate(float(factor), float(error))
 
 
-def log_jeffreys_integral(tree: ContextTree) -> Estimate:
+def log_jeffreys_integral(tree: ContextTree, points: float = PRIOR_POINTS) -> Estimate:
     """Return ln ∫√det J with its error, or raise `Undecided`.
 
     >>> round(math.exp(log_jeffreys_integral(ContextTree.markov(1)).value), 10)
     3.6638623767
     """
-    factor, error = log_prior_factor(tree)
+    factor, error = log_prior_factor(tree, points)
     value = factor + len(tree.contexts) * dirichlet.log_beta(tree.alphabet_size, 0.5)
     return Estimate(value, error + 1e-15 * (tree.dimension + abs(value)))
 
 
-def asymptotic_complexity(tree: ContextTree, n: int) -> Estimate:
+def asymptotic_complexity(tree: ContextTree, n: int, points: float = PRIOR_POINTS) -> Estimate:
     """Return (S1) for a tree, in nats. Raises `Undecided` where the tree is too large."""
-    return s1(n, tree.dimension, log_jeffreys_integral(tree))
+    return s1(n, tree.dimension, log_jeffreys_integral(tree, points))
 
 
 def jeffreys_predictor(

@@ -79,7 +79,11 @@ class ContextTree:
         """
         if isinstance(text, str):
             text = re.split(r"[,\s]+", text.strip().strip("{}[], "), maxsplit=MAX_LEAVES)
-        words = list(islice(text, MAX_LEAVES + 1)) if isinstance(text, Iterable) else []
+        words = (
+            list(islice(text, MAX_LEAVES + 1))
+            if isinstance(text, Iterable) and getattr(text, "ndim", 1)
+            else []
+        )
         if not words or not all(isinstance(word, str) for word in words):
             raise InputError('write a tree as text, such as "1,00,01", or as a list of such words')
         words = [""] if len(words) == 1 and words[0] in _ROOT else words

@@ -116,7 +116,7 @@ def _width(span: Math | Notation) -> float:
 def tabular(table: Table, flowing: bool = False) -> str:
     """Return a booktabs table whose wide columns wrap.
 
-    A flowing one is a longtable. Otherwise a table too tall for a page is cut into several.
+    A tall table is a longtable if it may flow, and is otherwise cut into pages.
     """
     columns = [list(map(plain, column)) for column in zip(table.header, *table.rows, strict=True)]
     widths = [max(map(len, column)) + 2.0 for column in columns]
@@ -131,10 +131,6 @@ def tabular(table: Table, flowing: bool = False) -> str:
         return " & ".join(r"\raggedright " * bool(s) + _text(c) for c, s in pairs) + ending
 
     head = [r"\toprule", row(table.header), r"\midrule"]
-    if flowing:
-        start = rf"{{\small\begin{{longtable}}[l]{{@{{}}{layout}@{{}}}}"
-        lines = [start, *head, r"\endhead", r"\bottomrule", r"\endfoot", *map(row, table.rows)]
-        return "\n".join([*lines, r"\end{longtable}}"])
     pages, used = [[]], 0
     for cells in table.rows:
         pairs = zip(cells, shares, strict=True)
@@ -143,6 +139,14 @@ def tabular(table: Table, flowing: bool = False) -> str:
             pages, used = [*pages, []], 0
         pages[-1].append(row(cells))
         used += height
+    if flowing and (len(pages) > 1 or used > _MAX_LINES / 3):
+        # An unprinted row of the longest cells lines the heading up in the first pass.
+        tops = (max(c, key=lambda cell: len(plain(cell))) for c in zip(*table.rows, strict=True))
+        longest = ("" if share else _text(top) for top, share in zip(tops, shares, strict=True))
+        start = rf"{{\small\begin{{longtable}}[l]{{@{{}}{layout}@{{}}}}"
+        lines = [start, " & ".join(longest) + r"\kill", *head, r"\endhead", r"\bottomrule"]
+        body = [line for page in pages for line in page]
+        return "\n".join([*lines, r"\endfoot", *body, r"\end{longtable}}"])
     start, end = (
         rf"{{\small\begin{{tabular}}{{@{{}}{layout}@{{}}}}",
         [r"\bottomrule", r"\end{tabular}}"],

@@ -7,13 +7,6 @@ from typing import Any
 from symmdl.calculus.balls import arb, precision
 from symmdl.calculus.digits import Number
 from symmdl.core.symbols import Sequences
-from symmdl.core.units import checked_unit
-
-_NATS = {"nats": 1.0, "bits": math.log(2)}
-
-
-def nats_per(unit: str) -> float:
-    return _NATS[checked_unit(unit)]
 
 
 def shown(value: float, error: float, digits: int = 12) -> Number | str:

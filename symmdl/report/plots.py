@@ -64,7 +64,8 @@ def _saved(canvas: Canvas, kind: str) -> bytes:
 
 
 def _literal(text: str) -> str:
-    return text.replace("$", r"\$")
+    """Matplotlib reads $ as mathematics, and hides a label that starts with an underscore."""
+    return " " * text.startswith("_") + text.replace("$", r"\$")
 
 
 def _panel(axes: Any, panel: Panel, peers: Figure) -> None:

@@ -12,8 +12,9 @@ from symmdl.coding.portfolio.hindsight import Best
 from symmdl.coding.portfolio.wealth import Track, rounding_error
 from symmdl.coding.values import Array
 from symmdl.core.prices import Market
+from symmdl.core.units import nats_per
 from symmdl.report.document import Block, Document, Paragraph, Span, Table, Text
-from symmdl.report.measured import counted, fixed, nats_per, shown, shown_exp
+from symmdl.report.measured import counted, fixed, shown, shown_exp
 
 OUR_DEFINITION = (
     "The Markov portfolio is symmdl's own definition, inferred from abstracts and not confirmed "

@@ -10,8 +10,9 @@ from symmdl.coding.selection.criteria import CRITERIA
 from symmdl.coding.selection.fitted import FittedTree
 from symmdl.coding.selection.weighting import Weighting
 from symmdl.coding.values import Estimate
+from symmdl.core.units import nats_per
 from symmdl.report.document import Block, Document, Heading, Paragraph, Table, Text
-from symmdl.report.measured import counted, nats_per, sequences_preface, shown, shown_exp
+from symmdl.report.measured import counted, sequences_preface, shown, shown_exp
 from symmdl.report.plain import to_csv
 from symmdl.report.tree_drawing import drawing, law_text, printable
 

@@ -76,6 +76,10 @@ def _token(match: re.Match[str]) -> str:
         sign = "^" if scripts[0] in _SCRIPTS["^"][0] else "_"
         return f"${sign}{{{scripts.translate(str.maketrans(*_SCRIPTS[sign]))}}}$"
     base, accent = match["base"], match["accent"]
+    if match.string.startswith(
+        ("--", "!`", "?`"), match.start()
+    ):  # These would join into one sign.
+        return base + "{}"
     if accent in _ACCENTS and (base in _MATH or (base.isascii() and base.isalpha())):
         return f"$\\{_ACCENTS[accent]}{{{_MATH.get(base, base)}}}$"
     if base in _MATH:

@@ -9,12 +9,13 @@ from itertools import pairwise, product
 import mpmath
 import numpy as np
 import pytest
+from scipy.special import betaln
 
 import symmdl
 from symmdl.coding import sources
 from symmdl.coding.multinomial import log_complexity, rational_complexity
 from symmdl.coding.selection.occurrences import sort_contexts
-from symmdl.coding.sources import log_beta, log_jeffreys_integral, posterior_factor
+from symmdl.coding.sources import log_jeffreys_integral, posterior_factor
 from symmdl.coding.trees import ContextTree
 from symmdl.core.compiled import Kernel
 from symmdl.core.sequences import read_sequences
@@ -249,7 +250,7 @@ def test_the_jeffreys_predictor_adds_up_to_the_jeffreys_mixture():
     run, tree = [0, *np.random.default_rng(3).integers(2, size=40).tolist()], ContextTree.markov(1)
     counts = tree.counts(run[1:])
     (factor,), _ = posterior_factor(tree, counts[None])
-    mixture = factor + log_beta(counts + 0.5) - log_jeffreys_integral(tree).value
+    mixture = factor + betaln(*(counts.T + 0.5)).sum() - log_jeffreys_integral(tree).value
     assert symmdl.predict(run, exact=True).log_loss == pytest.approx(-mixture, abs=1e-7)
     assert abs(symmdl.predict(run, order=1).log_loss + mixture) > 0.01
 

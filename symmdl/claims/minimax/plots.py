@@ -1,10 +1,10 @@
 """The figure of worst-case regret against n."""
 
-import math
 from collections.abc import Mapping, Sequence
 
 from symmdl.claims.figures import Curve, Figure, Panel
 from symmdl.coding.codes import Source, Worst
+from symmdl.core.units import nats_per
 
 LABELS = {
     "nml": "NML",
@@ -24,7 +24,7 @@ def gap_figure(
     guides: Sequence[tuple[str, float]] = (),
 ) -> Figure:
     """Plot each code's worst regret less (S1). `guides` are labelled levels in nats."""
-    factor, curves = 1 / math.log(2) if unit == "bits" else 1, []
+    factor, curves = 1 / nats_per(unit), []
     for code, label in LABELS.items():
         found = {n: row[code] for n, row in by_size.items() if code in row}
         if found and not (code == "bundle" and source.is_exponential):

@@ -196,9 +196,9 @@ class FittedTree:
             "nml": regret - self.log_prior - self.log_likelihood,
         }
 
-    def s1_code_length(self) -> Estimate:
+    def s1_code_length(self, points: float) -> Estimate:
         """Return -ln ML + (S1) with the tree's own Jeffreys integral, or raise `Undecided`."""
-        value, error = asymptotic_complexity(self.shape, self.weighting.occurrences.scored)
+        value, error = asymptotic_complexity(self.shape, self.weighting.occurrences.scored, points)
         return Estimate(value - self.log_likelihood, error + self.weighting.error)
 
     def sample(self, size: int, rng: "np.random.Generator") -> Array:
