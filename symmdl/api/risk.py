@@ -291,7 +291,7 @@ def _at_size(
 
 def _reported(average: Average, digits: int) -> FiniteRisk:
     if (value := known(average.value, digits)) is None:
-        return FiniteRisk(None, None, "no finite value was found")
+        return FiniteRisk(None, None, "infinite, or no digit could be confirmed")
     if average.omitted.is_zero():
         return FiniteRisk(value, None)
     omitted = Number.of(average.omitted, 2)

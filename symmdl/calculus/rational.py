@@ -15,6 +15,8 @@ import sympy as sp
 
 from symmdl.core.formula import Expr, is_infinite
 
+_MAX_FACTORED_DEGREE = 300
+
 Polynomial = Any
 Ratio = tuple[Polynomial, Polynomial]
 # (base, exponent) stands for base**exponent; an unknown is a root of one such power.
@@ -162,7 +164,11 @@ class Field:
             else 1
             for i, key in enumerate(self._keys)
         ] or [1]
-        constant, parts = polynomial.deflate(strides).factor()
+        if (deflated := polynomial.deflate(strides)).total_degree() <= _MAX_FACTORED_DEGREE:
+            constant, parts = deflated.factor()
+        else:  # A long decimal in an exponent gives a degree at which factoring would never end.
+            constant = deflated.leading_coefficient()
+            parts = [(deflated / constant, 1)]
         found = [(self.plain(part.inflate(strides)), int(power)) for part, power in parts]
         return _number(constant), [*found, (self.plain(monomial), 1)]
 

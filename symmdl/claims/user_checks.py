@@ -177,7 +177,8 @@ def _compared(claim: UserClaim) -> Finding:
             known.append(size)
     if not known:
         return finding(None, "the sides cannot be evaluated; give other sizes")
-    return finding(True, f"the sides agree within their error at N = {', '.join(map(str, known))}")
+    where = f"x̄ = {likelihood.mean} and N = {', '.join(map(str, known))}"
+    return finding(True, f"the sides agree within their error at {where}")
 
 
 def _measured(claim: UserClaim) -> Finding:

@@ -10,6 +10,7 @@ import sympy as sp
 from symmdl.calculus.balls import arb, precision
 from symmdl.calculus.derivative import zeta_derivative
 from symmdl.calculus.program import on_chart
+from symmdl.calculus.rational import Field
 from symmdl.calculus.region import Chart, Range, Region, margins
 from symmdl.core.errors import Undecided
 from symmdl.core.formula import Expr
@@ -119,10 +120,24 @@ def _interval(family: Family, name: Expr, value: Expr) -> Region | None:
 
 
 def _limit(value: Expr, name: Expr, end: Expr, direction: str) -> Expr | None:
+    if end.is_infinite and (found := _ratio_limit(value, name, end)) is not None:
+        return found
     with suppress(Undecided, NotImplementedError, ValueError, TypeError, sp.PoleError):
         limit = within(_LIMIT_SECONDS, partial(sp.limit, value, name, end, direction))
         if limit.is_extended_real and not limit.has(sp.AccumBounds, sp.Limit):
             return limit
+    return None
+
+
+def _ratio_limit(value: Expr, name: Expr, end: Expr) -> Expr | None:
+    """Return the limit at ±∞ of a rational function of exp(c·name), as on any finite support."""
+    field = Field([value])
+    match field.unknowns:
+        case [sp.exp(args=(exponent,))] if (rate := exponent / name).is_Rational and rate > 0:
+            top, bottom = (field.coefficients(part, 0) for part in field.ratio(value))
+            leading = max if end == sp.oo else min
+            ratio, gap = top[leading(top)] / bottom[leading(bottom)], leading(top) - leading(bottom)
+            return ratio * sp.exp(gap * end) if gap else ratio
     return None
 
 

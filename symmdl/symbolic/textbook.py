@@ -15,6 +15,7 @@ from symmdl.symbolic.family import Family, numbered
 
 # An abbreviated form is preferred even if it is this many nodes longer.
 _BONUS = 6
+_MAX_RAISED = 12
 
 
 @cache
@@ -74,7 +75,8 @@ def textbook_equation(parameter: Expr, formula: Expr, family: Family) -> tuple[E
     """Return the two sides of parameter = formula, raised to the power that removes a root."""
     powers = [power for base, power in factors(formula) if base.free_symbols and power.is_Rational]
     power = math.lcm(*(power.q for power in powers))
-    if power > 1 and with_data(family).sign(parameter) > 0:
+    short = power > 1 and all(abs(p * power) <= _MAX_RAISED for p in (1, *powers))
+    if short and with_data(family).sign(parameter) > 0:
         raised = textbook(formula**power, family)
         if not any(
             base.free_symbols and not p.is_Integer

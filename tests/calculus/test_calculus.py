@@ -69,13 +69,12 @@ def test_the_gamma_tables_hold_the_true_values():
         assert found.rel_accuracy_bits() > 110
 
 
-def test_a_gamma_table_covers_the_terms_that_it_omits():
-    with precision(100):
-        centre, reach, polynomials = gamma._tabulate(arb(3))
+def test_a_gamma_table_holds_the_truth_at_the_edge_of_its_cell():
+    """There the omitted terms of the second derivative far exceed the rounding."""
+    with precision(104):
+        centre, reach, polynomials = gamma._tabulate(arb(1))
     with precision(400):
-        omitted = abs(arb(polynomials[0].length()).zeta(centre)) * reach ** polynomials[0].length()
-        for order, polynomial in enumerate(polynomials):
-            assert polynomial[0].rad() > omitted / polynomials[0].length() / reach**order
+        assert polynomials[2](-reach).contains(arb(2).zeta(centre - reach))
 
 
 def test_a_plateau_is_followed_to_its_end():

@@ -38,6 +38,13 @@ def test_closed_forms_are_printed_as_a_textbook_would(name, estimator, printed, 
         ("sqrt(c/(2*pi))*exp(-c/(2*x))/x^1.5", POSITIVE, {"c": POSITIVE}, "1/x", "N*xbar/(N - 2)"),
         ("exp(-|x - 5000|/b)/(2*b)", "R", {"b": "b > 0"}, "|x - 5000|", "N*xbar/(N - 1)"),
         ("e^(-λ)*λ^k/k!", "0, 1, 2, ...", {"λ": "λ > 0"}, "k", "xbar + 1/(2*N)"),
+        (
+            "1.7321/s*(x/s)^0.7321*exp(-(x/s)^1.7321)",
+            POSITIVE,
+            {"s": POSITIVE},
+            "x^1.7321",
+            "N*xbar/(N - 1)",
+        ),
         ("exp(h*s)/(2*cosh(h))", "{-1, 1}", {"h": REAL}, "s", "N*xbar/(N + 1)"),
         (
             "p*x + (1 - p)*(1 - x)",
