@@ -14,6 +14,8 @@ from symmdl.calculus.gamma import log_gamma, polygamma
 _series: Any = flint.arb_series
 _acb: Any = flint.acb
 
+_MAX_BESSEL_ORDER = 10**4
+
 
 def _binomial(n: Ball, k: Ball) -> Ball:
     return (n + 1).gamma() * (k + 1).rgamma() * (n - k + 1).rgamma()
@@ -22,6 +24,11 @@ def _binomial(n: Ball, k: Ball) -> Ball:
 def _delta(left: Ball, right: Ball) -> Ball:
     gap = left - right
     return arb(1) if gap.is_zero() else NAN if gap.contains(0) else arb(0)
+
+
+def _is_endless(order: Ball, x: Ball) -> bool:
+    """Whether FLINT would sum a Bessel function's series for as many terms as its order."""
+    return abs(order) > _MAX_BESSEL_ORDER and abs(x) > _MAX_BESSEL_ORDER and order * order > abs(x)
 
 
 def _zeta_derivative(count: Ball, s: Ball, shift: Ball) -> Ball:
@@ -56,8 +63,8 @@ REAL: Table = {
     sp.binomial: _binomial,
     sp.loggamma: log_gamma,
     sp.polygamma: lambda order, x: polygamma(int(order.unique_fmpz()), x),
-    sp.besseli: lambda order, x: x.bessel_i(order),
-    sp.besselk: lambda order, x: x.bessel_k(order),
+    sp.besseli: lambda order, x: NAN if _is_endless(order, x) else x.bessel_i(order),
+    sp.besselk: lambda order, x: NAN if _is_endless(order, x) else x.bessel_k(order),
     sp.KroneckerDelta: _delta,
     zeta_derivative: _zeta_derivative,
 }

@@ -8,6 +8,7 @@ from typing import Any
 import sympy as sp
 
 from symmdl.calculus.balls import Ball, arb, ctx, finite, log2, magnitude, precision
+from symmdl.calculus.derivative import derivative
 from symmdl.calculus.quadrature import integrate
 from symmdl.calculus.rational import factors, length, tidy
 from symmdl.calculus.region import Chart, Range
@@ -77,6 +78,16 @@ def breaks(terms: list[Expr], x: Expr) -> list[Expr]:
     return sorted(found, key=sp.default_sort_key)
 
 
+def _centres(node: Expr, x: Expr, inside: bool = False) -> set[Expr]:
+    """Return the c of each x - c inside a function, which may have a narrow feature there."""
+    if not node.has(x) or isinstance(node, sp.Integral | sp.Sum):
+        return set()
+    if inside and node.is_polynomial(x) and not derivative(node, x).has(x):
+        return set(_roots(node, x))
+    plain = node.is_Add or node.is_Mul or (node.is_Pow and node.is_polynomial(x))
+    return {c for part in node.args for c in _centres(part, x, inside or not plain)}
+
+
 def _roots(polynomial: Expr, x: Expr) -> list[Expr]:
     match sp.Poly(polynomial, x).all_coeffs():
         case [b, c]:
@@ -88,7 +99,11 @@ def _roots(polynomial: Expr, x: Expr) -> list[Expr]:
 
 def _in_pieces(compile: Compile, terms: list[Expr], over: Range, outer: list[Expr]) -> Total:
     """Cut the range at each break that lies inside it, which may depend on the outer values."""
-    marks = [over.low, over.high, *breaks(terms, over.symbol)]
+    centres = {centre for term in terms for centre in _centres(term, over.symbol)}
+    # One centre is found by climbing. Of several, the quadrature might see only the nearest.
+    several = centres if 1 < len(centres) <= _MAX_SUMMANDS else set()
+    inner = (several | set(breaks(terms, over.symbol))) - {over.low, over.high}
+    marks = [over.low, over.high, *sorted(inner, key=sp.default_sort_key)]
     places = compile(marks, outer)
     if over.integer:
         add = _summation(compile, terms, over.symbol, outer)

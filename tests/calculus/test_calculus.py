@@ -28,6 +28,7 @@ from symmdl.core.formula import parse
         ("Sum(k^2, (k, 1, 10^9))", "10^9*(10^9 + 1)*(2*10^9 + 1)/6"),
         ("Sum(2^(-abs(k)), (k, -oo, oo))", "3"),
         ("Integral(exp(-x^2) + exp(-100*(x - 500)^2), (x, -oo, oo))", "1.1*sqrt(pi)"),
+        ("Integral((exp(-(x - 300)^2) + exp(-(x - 55)^2))^2, (x, 0, oo))", "sqrt(2*pi)"),
         ("Integral(abs(x^2 - 2), (x, 2, 0))", "4/3 - 8*sqrt(2)/3"),
         ("Integral(exp(x), (x, 1, 4))", "exp(4) - E"),
         ("Sum(exp(-4*(k - 1000)^2), (k, 0, oo))", "Sum(exp(-4*k^2), (k, -9, 9))"),

@@ -2,6 +2,8 @@
 
 import math
 import re
+import shutil
+import subprocess
 from contextlib import suppress
 
 import pytest
@@ -140,3 +142,13 @@ def test_a_wrong_argument_is_an_input_error(function, good, bad):
     for name in good:
         with pytest.raises(symmdl.InputError):
             function(**good | {name: bad})
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not installed")
+def test_odd_names_compile_as_text(tmp_path):
+    name = r"=50% R&D_x \input{nothing}"
+    parameters = {"my_rate__1": "(0, oo)"}
+    family = symmdl.family(psi="-log(my_rate__1)", parameters=parameters, name=name)
+    symmdl.derive(family).save(tmp_path)
+    command = ["pdflatex", "-interaction=batchmode", "-halt-on-error", "derivation.tex"]
+    assert subprocess.run(command, cwd=tmp_path, capture_output=True).returncode == 0
