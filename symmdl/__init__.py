@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from symmdl.api.claim import claim
     from symmdl.api.code import code
     from symmdl.api.complexity import complexity
-    from symmdl.api.derive import derive, derive_catalogue
+    from symmdl.api.derive import derive, derive_catalogue, generic_series
     from symmdl.api.estimate import estimate
     from symmdl.api.families import catalogue, family
     from symmdl.api.portfolio import portfolio
@@ -42,6 +42,7 @@ __all__ = [
     "derive_catalogue",
     "estimate",
     "family",
+    "generic_series",
     "list_claims",
     "portfolio",
     "predict",
@@ -61,6 +62,7 @@ _HOMES = {
     "catalogue": "api.families",
     "derive_catalogue": "api.derive",
     "family": "api.families",
+    "generic_series": "api.derive",
     "list_claims": "api.verify",
 }
 _MODULES = ("sparc", "testing")

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from fractions import Fraction
 from typing import Any
 
@@ -66,6 +66,13 @@ def flag(value: object, what: str) -> bool:
     if isinstance(value, str) or _shown(value) not in ("True", "False"):
         raise InputError(f"{what} must be True or False")
     return bool(value)
+
+
+def checked_progress(progress: object) -> Callable[[int, int], object]:
+    """Return a function of the counts done and due; for None, one that does nothing."""
+    if progress is not None and not callable(progress):
+        raise InputError("progress must be a function of two counts")
+    return progress or (lambda done, due: None)
 
 
 def checked_seed(seed: object) -> int:

@@ -10,7 +10,7 @@ from typing import Any
 
 import sympy as sp
 
-from symmdl.api.arguments import checked_digits, checked_seconds
+from symmdl.api.arguments import checked_digits, checked_seconds, flag
 from symmdl.api.families import FamilyLike, observations
 from symmdl.calculus.balls import Ball, arb, bits_for, precision, rational
 from symmdl.calculus.digits import Number, known
@@ -90,14 +90,14 @@ def code(
     *,
     column: str | Sequence[str] | None = None,
     within: Mapping[str, str] | None = None,
-    sequential: bool = False,
+    steps: bool = False,
     unit: str = "nats",
     digits: int = 15,
     time_limit: float = 120,
 ) -> CodeLengths:
     """Return the data's length under the Jeffreys code and, where it exists, the two-part code.
 
-    `within` narrows some parameters' ranges. `sequential` adds the loss of each prediction. For
+    `within` narrows some parameters' ranges. `steps` adds the loss of each prediction. For
     continuous data a length is minus the logarithm of a density.
 
     >>> code("bernoulli", [0, 0, 1], unit="bits", digits=5).jeffreys.text
@@ -109,12 +109,12 @@ def code(
     )
     seconds, unit = checked_seconds(time_limit), checked_unit(unit)
     found = observations(model, data, column)
-    task = partial(_lengths, model, found, sequential, unit, digits, seconds)
+    task = partial(_lengths, model, found, flag(steps, "steps"), unit, digits, seconds)
     return promptly(model, digits, seconds, task)
 
 
 def _lengths(
-    model: Family, found: Observations, sequential: bool, unit: str, digits: int, seconds: float
+    model: Family, found: Observations, steps: bool, unit: str, digits: int, seconds: float
 ) -> CodeLengths:
     deadline, bits, nats = time.monotonic() + seconds, bits_for(digits + 3), _UNITS[unit]
     size, notes = len(found.rows), []
@@ -138,11 +138,11 @@ def _lengths(
             else known((prefixes.length(size) - prefixes.length(given)) / scale, digits)
         )
         losses = None
-        if sequential and given is not None:
-            steps = (
+        if steps and given is not None:
+            changes = (
                 (prefixes.length(t + 1) - prefixes.length(t)) / scale for t in range(given, size)
             )
-            losses = [*[None] * given, *(known(step, digits) for step in steps)]
+            losses = [*[None] * given, *(known(change, digits) for change in changes)]
         try:
             two_part = _two_part(model, mean, size, -prefixes.carriers[size], scale, digits)
         except InputError as error:

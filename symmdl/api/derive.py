@@ -7,12 +7,12 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from symmdl.api.arguments import checked_digits, checked_seconds, whole_number
+from symmdl.api.arguments import checked_digits, checked_seconds, flag, whole_number
 from symmdl.api.families import FamilyLike
 from symmdl.calculus.balls import bits_for, finite
 from symmdl.calculus.digits import Number
-from symmdl.core.errors import InputError, Undecided
-from symmdl.core.files import write_atomically
+from symmdl.core.errors import Undecided
+from symmdl.core.files import checked_path, write_atomically
 from symmdl.core.formula import Expr
 from symmdl.core.worker import each_within, within
 from symmdl.numeric.estimates import Status, mdl
@@ -239,9 +239,8 @@ def derive_catalogue(out: str | Path, *, check: bool = False) -> list[Path]:
     With `check` nothing is written, and the files that differ, or should not be there, are
     returned.
     """
-    if not isinstance(out, str | Path):
-        raise InputError("out must be the path of a folder")
-    names, folder, files = list(catalogue()), Path(out), {}
+    out, check = checked_path(out, "out"), flag(check, "check")
+    names, folder, files = list(catalogue()), out, {}
     for index, outcome in each_within(
         _CATALOGUE_SECONDS, [partial(_texts, name) for name in names]
     ):

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from symmdl.api.arguments import checked_digits, checked_seconds, whole_number
+from symmdl.api.arguments import checked_digits, checked_seconds, flag, whole_number
 from symmdl.api.families import FamilyLike, observations
 from symmdl.calculus.balls import bits_for
 from symmdl.calculus.digits import Number
@@ -119,6 +119,8 @@ def estimate(
     seconds = checked_seconds(time_limit)
     if (data is None) == (mean is None) or (mean is None) != (n is None):
         raise InputError("give either data, or both the mean and the sample size n")
+    if data is None and column is not None:
+        raise InputError("a column goes with data, not with a mean")
     if data is None:
         exact, size = (
             parse_mean(mean, model.dimension),
@@ -128,7 +130,7 @@ def estimate(
         found = observations(model, data, column)
         exact, size = sample_mean(model, found, bits_for(digits)), len(found.rows)
     chosen = None if coordinate is None else parse_coordinate(coordinate, model)
-    if certify and (chosen or not certified.is_certifiable(model)):
+    if flag(certify, "certify") and (chosen or not certified.is_certifiable(model)):
         raise InputError("certifying needs one parameter, ψ in closed form and no coordinate")
     results = all_estimates(model, exact, size, digits, chosen, certify, seconds)
     shown = [Number.of(x, digits) for x in evaluate(exact, bits_for(digits) + 200)]

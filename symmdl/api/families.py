@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from symmdl.api.arguments import whole_number
-from symmdl.core.data import Observations, from_values, read_columns
+from symmdl.core.data import Observations, from_frame, from_values, read_columns
 from symmdl.core.errors import InputError
 from symmdl.report.document import Document, Table
 from symmdl.report.result import Result
@@ -54,19 +54,23 @@ def family(
 def observations(
     family: Family, data: str | Path | Iterable[object], column: str | Sequence[str] | None
 ) -> Observations:
-    """Return a family's data from a file's columns, or from the values themselves."""
+    """Return a family's data from the columns of a file or a frame, or from bare values."""
     variables = [r.symbol.name for r in family.definition.support]
     if not variables:
         raise InputError("a family given by psi has no statistics, so it cannot take data")
-    if not isinstance(data, str | Path):
-        return from_values(data, len(variables))
     if isinstance(column, str):
         column = column.split(",") if len(variables) > 1 else [column]
     listed = [] if column is None else column if isinstance(column, Sequence) else [column]
     names = [
         c if isinstance(c, str) else str(whole_number(c, "a column", 1, 10**6)) for c in listed
     ]
-    return read_columns(Path(data), names, variables)
+    if isinstance(data, str | Path):
+        return read_columns(Path(data), names, variables)
+    if isinstance(data, Mapping) or hasattr(data, "columns"):
+        return from_frame(data, names, variables)
+    if names:
+        raise InputError("a column can be chosen only from a file, a data frame or a mapping")
+    return from_values(data, len(variables))
 
 
 @dataclass(frozen=True, repr=False)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from symmdl.api.arguments import checked_seconds, whole_number
+from symmdl.api.arguments import checked_progress, checked_seconds, whole_number
 from symmdl.api.families import FamilyLike
 from symmdl.calculus.balls import Ball, Point, bits_for
 from symmdl.calculus.digits import Number, known
@@ -187,8 +187,7 @@ def risk(
     )
     if not 1 <= len(sizes) <= MAX_SIZES:
         raise InputError(f"give from 1 to {MAX_SIZES} sample sizes")
-    if progress is not None and not callable(progress):
-        raise InputError("progress must be a function of two counts")
+    tell = checked_progress(progress)
     written = None if estimator is None else _parse_estimator(estimator, model)
     require_interior(model, mean)
     shift, formulas = None, {}
@@ -213,8 +212,7 @@ def risk(
         elif isinstance(found, Exception):
             raise found
         finite[index] = found
-        if progress:
-            progress(len(finite), len(sizes))
+        tell(len(finite), len(sizes))
     return Risk(model, mean, second, formulas, [finite[index] for index in range(len(sizes))])
 
 

@@ -8,7 +8,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from symmdl.api.arguments import checked_seconds, checked_seed, flag, whole_number
+from symmdl.api.arguments import checked_progress, checked_seconds, checked_seed, flag, whole_number
 from symmdl.api.families import FamilyLike
 from symmdl.claims import runner, user_checks
 from symmdl.claims.model import Claim, Job, Request, Statement
@@ -108,12 +108,13 @@ def verify(
     >>> verify("lemma-2/poisson").claims[0].verdict
     <Verdict.SUPPORTED: 'supported'>
     """
+    thorough, tell = flag(thorough, "thorough"), checked_progress(progress)
     default = THOROUGH_CLAIM_SECONDS if thorough else CLAIM_SECONDS
     seconds = checked_seconds(default if time_limit is None else time_limit)
     workers = None if workers is None else whole_number(workers, "workers", 1, 1024)
-    request = _request(family, at, flag(thorough, "thorough"), checked_seed(seed))
+    request = _request(family, at, thorough, checked_seed(seed))
     own, patterns = _sorted_out(selection)
-    claims = runner.run(_jobs(request, own, patterns), seconds, workers, progress)
+    claims = runner.run(_jobs(request, own, patterns), seconds, workers, tell)
     families = dict.fromkeys([*request.families, *(c.family for c in own if c.family)])
     return Verification(claims, list(families), _provenance(selection, request, seconds))
 

@@ -12,7 +12,7 @@ from symmdl.claims.model import Check, Claim, Finding, Job, Request, Verdict
 from symmdl.core.errors import InputError, TimeLimit
 from symmdl.core.worker import steps_within
 
-Progress = Callable[[int, int], None]
+Progress = Callable[[int, int], object]
 
 
 def topic_names() -> list[str]:

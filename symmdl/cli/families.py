@@ -110,7 +110,7 @@ def estimate(
     certify
         Enclose the estimates in rigorous balls. This needs one parameter and ψ in closed form.
     time_limit
-        Seconds after which quadrature stops and reports the digits it has.
+        Seconds for each estimate. Quadrature then reports the digits that it has.
     """
     source, file = family_and_file(family, file, typed)
     output.emit(

@@ -73,7 +73,7 @@ def code(
     *,
     column: str | None = None,
     within: list[str] | None = None,
-    sequential: bool = False,
+    steps: bool = False,
     unit: Unit = "nats",
     digits: int = 15,
     time_limit: float = 120,
@@ -92,7 +92,7 @@ def code(
         A column's name or number; for several variables, a comma-separated list.
     within
         A narrower range for a parameter, such as "lam=(0.1, 10)". Repeat it for each.
-    sequential
+    steps
         Also give the log loss of predicting each observation from those before it.
     digits
         Significant digits.
@@ -108,7 +108,7 @@ def code(
             file,
             column=column,
             within=pairs(within or (), "--within"),
-            sequential=sequential,
+            steps=steps,
             unit=unit,
             digits=digits,
             time_limit=time_limit,

@@ -1,11 +1,11 @@
 """Observations from a table or from Python, kept exact."""
 
-from collections.abc import Iterable, Mapping, Sequence, Set
+from collections.abc import Iterable, Mapping, Sequence, Set, Sized
 from dataclasses import dataclass
 from decimal import Decimal
 from fractions import Fraction
 from pathlib import Path
-from typing import TypeGuard
+from typing import Any, TypeGuard
 
 from symmdl.core.errors import InputError
 from symmdl.core.number_columns import numbers, numeric_columns, read_table
@@ -41,6 +41,19 @@ def from_values(values: Iterable[object], width: int) -> Observations:
     if not rows:
         raise InputError("there are no observations")
     return Observations(rows, range(1, len(rows) + 1), "observation {line}")
+
+
+def from_frame(frame: Any, names: Sequence[str], variables: Sequence[str]) -> Observations:
+    """Return the named columns of a data frame or a mapping; by default, the variables' or all."""
+    labels = {str(label): label for label in getattr(frame, "columns", frame)}
+    names = names or (variables if set(variables) <= set(labels) else list(labels))
+    if len(names) != len(variables) or not set(names) <= set(labels):
+        raise InputError(f"choose {len(variables)} of the columns {listed(list(labels))} by name")
+    columns = [frame[labels[name]] for name in names]
+    sizes = {len(c) if _is_row(c) and isinstance(c, Sized) else None for c in columns}
+    if None in sizes or len(sizes) > 1:
+        raise InputError("the columns must be lists of numbers, of one length")
+    return from_values(zip(*columns, strict=True), len(variables))
 
 
 def _is_row(value: object) -> TypeGuard[Iterable[object]]:

@@ -3,6 +3,7 @@
 import os
 import re
 import tomllib
+from contextlib import suppress
 from decimal import Decimal
 from pathlib import Path
 from typing import TypeVar
@@ -14,6 +15,14 @@ from symmdl.core.errors import InputError
 MAX_TOML_BYTES = 1_000_000
 
 Schema = TypeVar("Schema")
+
+
+def checked_path(value: object, what: str) -> Path:
+    name = os.fspath(value) if isinstance(value, os.PathLike) else value
+    with suppress(UnicodeError):
+        if isinstance(name, str) and name and b"\0" not in os.fsencode(name):
+            return Path(name)
+    raise InputError(f"{what} must be a path")
 
 
 def read_text(path: Path, max_bytes: int) -> str:

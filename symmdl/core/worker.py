@@ -55,7 +55,7 @@ def steps_within(
                 receiver, sender = context.Pipe(duplex=False)
                 arguments = (batches[batch][step:], sender, seconds)
                 process = context.Process(target=_serve, args=arguments)
-                process.start()
+                _start(process)
                 sender.close()
                 running[receiver] = (batch, step, process, time.monotonic() + seconds)
             first_deadline = min(deadline for *_, deadline in running.values())
@@ -87,6 +87,20 @@ def _context() -> Any:
     from loky.backend import get_context
 
     return get_context("loky")
+
+
+def _start(process: Any) -> None:
+    """Start a worker, also from a process of a pool.
+
+    A pool's processes may have no children, lest those outlive them. Ours end at their limit.
+    """
+    parent = multiprocessing.current_process()
+    was_daemon, parent.daemon = parent.daemon, False
+    try:
+        process.daemon = False
+        process.start()
+    finally:
+        parent.daemon = was_daemon
 
 
 def cores() -> int:

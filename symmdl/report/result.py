@@ -13,7 +13,7 @@ from typing import Any, ClassVar
 from symmdl.calculus.digits import Number
 from symmdl.claims.figures import Figure
 from symmdl.core.errors import InputError
-from symmdl.core.files import write_atomically
+from symmdl.core.files import checked_path, write_atomically
 from symmdl.core.worker import each_within
 from symmdl.report.document import Document, Table
 from symmdl.report.latex import tabular, to_latex, to_standalone
@@ -93,7 +93,7 @@ class Result(ABC):
 
     def save(self, folder: str | Path) -> list[Path]:
         """Write a standalone LaTeX document, a fragment per table, Markdown, JSON and figures."""
-        folder = _path(folder)
+        folder = checked_path(folder, "the folder")
         files = {folder / name: content for name, content in self.files().items()}
         for path, content in files.items():
             write_atomically(path, content)
@@ -112,7 +112,7 @@ class Result(ABC):
         """Write the picture to a file. Without a path, return it for a notebook to show."""
         if path is None:
             return Picture(self.picture("png"))
-        kind = _path(path).suffix.lower().lstrip(".")
+        kind = checked_path(path, "the picture").suffix.lower().lstrip(".")
         if kind not in self.picture_kinds:
             raise InputError(f"{path} must end in one of .{', .'.join(self.picture_kinds)}")
         write_atomically(Path(path), self.picture(kind))
@@ -125,12 +125,6 @@ class Result(ABC):
 
     def _repr_markdown_(self) -> str:
         return to_markdown(_without_figures(self.summary()))
-
-
-def _path(value: object) -> Path:
-    if not isinstance(value, str | Path) or "\0" in str(value):
-        raise InputError(f"{value!r} is not a path")
-    return Path(value)
 
 
 def _without_figures(document: Document) -> Document:

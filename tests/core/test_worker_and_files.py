@@ -1,3 +1,4 @@
+import multiprocessing
 import os
 import time
 
@@ -11,6 +12,11 @@ from symmdl.core.worker import each_within, steps_within, within
 def test_a_step_that_never_ends_is_stopped():
     with pytest.raises(TimeLimit):
         within(0.1, lambda: time.sleep(600))
+
+
+def test_a_worker_can_be_started_from_a_pool():
+    with multiprocessing.Pool(1) as pool:
+        assert pool.apply(within, (60, os.getppid)) == pool.apply(os.getpid)
 
 
 def test_one_failure_hides_no_other_result():

@@ -80,12 +80,12 @@ def test_the_jeffreys_code_sums_to_one(ranges):
 
 
 def test_sequential_losses_are_the_krichevsky_trofimov_ones():
-    found = symmdl.code("bernoulli", [0, 1, 1], sequential=True, unit="bits")
+    found = symmdl.code("bernoulli", [0, 1, 1], steps=True, unit="bits")
     assert [float(loss) for loss in found.losses] == pytest.approx([1, 2, 1])
 
 
 def test_an_improper_prior_conditions_on_the_first_observations():
-    found = symmdl.code("normal", [1, 1, 2, 4], sequential=True)
+    found = symmdl.code("normal", [1, 1, 2, 4], steps=True)
     assert found.given == 3
     assert found.losses[:3] == [None] * 3
     assert found.losses[3] == found.jeffreys
@@ -105,6 +105,6 @@ def test_the_two_part_code_of_a_bounded_normal_family():
 
 
 def test_one_observation_does_not_make_the_gamma_posterior_proper():
-    found = symmdl.code("gamma", [1, 2, 3, 4], digits=3, sequential=True)
+    found = symmdl.code("gamma", [1, 2, 3, 4], digits=3, steps=True)
     assert found.given == 2
     assert sum(map(float, found.losses[2:])) == pytest.approx(float(found.jeffreys), abs=0.02)

@@ -87,7 +87,7 @@ def test_junk_is_refused_by_every_option(name):
         (lambda: sparc.threshold(section_size=4, snr=3, rate=1), "rate has no effect"),
         (lambda: sparc.sweep(**TINY | {"snr": itertools.count(1)}), "more than 20,000 values"),
         (lambda: sparc.sweep(**TINY | {"snr": range(1, 10_002)}), "more than 10,000 points"),
-        (lambda: sparc.plot(None), "name of a file"),
+        (lambda: sparc.plot(None), "must be a path"),
         (lambda: sparc.plot(FILE, colour="red"), "no option 'colour'"),
         (lambda: sparc.merge(FILE), "'out'"),
         (lambda: sparc.awgn([[1], [1, 2]]), "rows of equal length"),

@@ -1,15 +1,12 @@
 """The options of the SPARC functions: what each means, and how its values are checked."""
 
 import inspect
-import os
 import re
 from collections.abc import Callable, Iterable, Mapping
-from contextlib import suppress
 from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import partial, wraps
 from itertools import islice
-from pathlib import Path
 from typing import Any, ParamSpec, TypeVar
 
 from symmdl.api.arguments import checked_seed, one_of, real_number, whole_number
@@ -129,14 +126,6 @@ def optional(name: str, value: object) -> Any:
 
 def checked_miss(confidence: object) -> float:
     return round(1 - checked("confidence", confidence), 15)
-
-
-def checked_path(value: object, what: str) -> Path:
-    name = os.fspath(value) if isinstance(value, os.PathLike) else value
-    with suppress(UnicodeError):
-        if isinstance(name, str) and name and b"\0" not in os.fsencode(name):
-            return Path(name)
-    raise InputError(f"{what} must be the name of a file")
 
 
 def parsed(options: Mapping[str, object]) -> dict[str, list[Any]]:

@@ -8,11 +8,11 @@ from typing import Any
 
 from symmdl.api.arguments import one_of
 from symmdl.api.sparc.experiments import Grid, combinations
-from symmdl.api.sparc.options import EXPERIMENT, checked, checked_miss, checked_path, parsed, takes
+from symmdl.api.sparc.options import EXPERIMENT, checked, checked_miss, parsed, takes
 from symmdl.api.sparc.simulation import checked_site
 from symmdl.claims.figures import Figure
 from symmdl.core.errors import InputError
-from symmdl.core.files import read_toml, write_atomically
+from symmdl.core.files import checked_path, read_toml, write_atomically
 from symmdl.report import sparc as report
 from symmdl.report.document import Document
 from symmdl.report.plain import to_csv

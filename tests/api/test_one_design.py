@@ -1,0 +1,79 @@
+"""What holds for every command and every public function."""
+
+import inspect
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import symmdl
+from symmdl.cli import application
+
+CODE = {"sections": 8, "section_size": 8, "rate": 1, "snr": 15}
+BITS = [0, 1, 1, 0, 1, 0, 0, 0] * 4
+CALLS = {
+    "catalogue": {},
+    "code": {"family": "bernoulli", "data": BITS},
+    "complexity": {"model": "multinomial", "n": 5, "k": 2},
+    "derive": {"family": "poisson"},
+    "estimate": {"family": "poisson", "mean": 2, "n": 10, "digits": 5},
+    "portfolio": {"data": [[1, 1], [2, 1], [1, 1]], "input": "prices"},
+    "predict": {"data": BITS, "depth": 2},
+    "regret": {"model": "multinomial", "n": 5, "k": 2},
+    "risk": {"family": "bernoulli", "n": 5, "digits": 3},
+    "sample": {"data": BITS, "n": 5, "depth": 2},
+    "select": {"data": BITS, "depth": 2},
+    "sparc bounds": CODE,
+    "sparc evolve": CODE,
+    "sparc simulate": CODE | {"frames": 2, "workers": 1, "dictionary": "gaussian"},
+    "sparc threshold": {"section_size": 8, "snr": 15},
+    "verify": {"family": symmdl.family("poisson")},
+}
+NONSENSE = [object(), np.zeros((2, 2, 2)), float("nan"), 10**5000, b"\xff", "\0", [[[None]]]]
+
+
+def function(name):
+    *group, last = name.split()
+    return getattr(symmdl.sparc if group else symmdl, last)
+
+
+@pytest.mark.parametrize("name", CALLS)
+def test_every_result_has_every_format(name):
+    result = function(name)(**CALLS[name])
+    assert isinstance(result, symmdl.Result)
+    assert json.loads(result.render("json")) == result.to_dict()
+    assert all(result.render(format).strip() for format in ("text", "latex", "markdown", "csv"))
+
+
+@pytest.mark.parametrize("name", CALLS)
+def test_nonsense_in_any_argument_is_an_input_error(name):
+    parameters = inspect.signature(function(name)).parameters.values()
+    # Any object can be the name of a column, of a gap or of an asset.
+    arguments = {p.name for p in parameters if p.kind != p.VAR_POSITIONAL}
+    for argument in sorted(arguments - {"column", "gaps", "assets"}):
+        for nonsense in NONSENSE:
+            with pytest.raises(symmdl.InputError):
+                function(name)(**CALLS[name] | {argument: nonsense})
+
+
+def test_a_frame_gives_its_values_and_never_its_labels():
+    def mean(data, **options):
+        return float(symmdl.estimate("poisson", data, digits=5, **options)["mle"].eta[0])
+
+    frame = pd.DataFrame({"a": [1, 2, 3], "b": [4, 5, 9]})
+    assert mean(frame, column="b") == mean({"x": frame.b, "y": frame.a}) == 6
+    assert mean(pd.DataFrame({7: [1, 2, 3]})) == 2
+    for data, column in ((frame, None), (frame, "c"), ([1, 2], "a"), ({"x": 3}, None)):
+        with pytest.raises(symmdl.InputError, match="column"):
+            mean(data, column=column)
+
+
+def test_every_command_is_a_function_of_the_same_name():
+    def commands(app):
+        return [name for name in app if not name.startswith("-")]
+
+    app = application()
+    names = {*commands(app), *(f"sparc {name}" for name in commands(app["sparc"]))} - {"sparc"}
+    assert all(callable(function(name)) for name in names)
+    assert names - set(CALLS) == {"sparc merge", "sparc plot", "sparc sweep"}
