@@ -1,6 +1,5 @@
 """What every public function returns: data, a document, and files made from them."""
 
-import json
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
@@ -9,6 +8,8 @@ from enum import Enum
 from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar
+
+import msgspec
 
 from symmdl.calculus.digits import Number
 from symmdl.claims.figures import Figure
@@ -55,7 +56,7 @@ class Result(ABC):
     def render(self, format: str = "text") -> str:
         """Return the result as "text", "json", "latex", "markdown" or "csv"."""
         if format == "json":
-            return json.dumps(self.to_dict(), indent=2, ensure_ascii=False) + "\n"
+            return msgspec.json.format(msgspec.json.encode(self.to_dict())).decode() + "\n"
         if format not in tuple(_RENDERERS):
             raise InputError(f"the format must be json or one of {', '.join(_RENDERERS)}")
         return _RENDERERS[format](
@@ -138,11 +139,13 @@ def _plain_data(value: Any) -> Any:
     if getattr(value, "is_Matrix", False):
         return _plain_data(value.tolist())
     if isinstance(value, list | tuple):
-        return [_plain_data(item) for item in value]
+        kinds = set(map(type, value))
+        ready = kinds == {str} or (kinds == {float} and math.isfinite(sum(value)))
+        return list(value) if ready else [_plain_data(item) for item in value]
     if isinstance(value, Number | Enum):
         return value.text if isinstance(value, Number) else value.value
     if isinstance(value, int) and not isinstance(value, bool):
         return value if abs(value) <= 2**53 else str(value)
     if isinstance(value, float):
-        return value if math.isfinite(value) else str(value)
-    return value if value is None or isinstance(value, str | bool) else str(value)
+        return float(value) if math.isfinite(value) else str(value)
+    return value if value is None or isinstance(value, bool) else str(value)
