@@ -122,6 +122,7 @@ def test_a_time_out_hides_nothing():
     found = runner.run([Job(checks)], 1.5)
     assert [claim.verdict for claim in found] == ["proved", "undecided", "supported"]
     assert "--time-limit" in found[1].evidence
+    assert [claim.as_expected for claim in found] == [True, False, True]
 
 
 def test_a_wrong_bias_is_refuted(monkeypatch):
