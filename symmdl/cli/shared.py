@@ -135,28 +135,28 @@ def pairs(items: Sequence[str], option: str) -> dict[str, str]:
 @contextmanager
 def progress_bar(description: str) -> Iterator[Callable[[int, int], None]]:
     """Yield a function (done, total) that shows progress on stderr: a bar, or a line a fifth."""
+    if not sys.stderr.isatty():
+        fifths, due = 0, time.monotonic() + _QUIET_SECONDS
+
+        def log(done: int, total: int) -> None:
+            nonlocal fifths
+            if time.monotonic() > due and fifths < 5 * done // total < 5:
+                fifths = 5 * done // total
+                print(f"{description}: {done}/{total}", file=sys.stderr)
+
+        yield log
+        return
     from rich.console import Console
     from rich.progress import MofNCompleteColumn, Progress
 
-    console, fifths, due = Console(stderr=True), 0, time.monotonic() + _QUIET_SECONDS
     columns = (*Progress.get_default_columns()[:2], MofNCompleteColumn())
     # No refreshing thread: workers are forked while the bar is up.
     with Progress(
         *columns,
-        console=console,
+        console=Console(stderr=True),
         auto_refresh=False,
         transient=True,
         redirect_stdout=False,
-        disable=not console.is_terminal,
     ) as bar:
         task = bar.add_task(description, total=None)
-
-        def update(done: int, total: int) -> None:
-            nonlocal fifths
-            bar.update(task, completed=done, total=total, refresh=True)
-            logged = not console.is_terminal and time.monotonic() > due
-            if logged and fifths < 5 * done // total < 5:
-                fifths = 5 * done // total
-                print(f"{description}: {done}/{total}", file=sys.stderr)
-
-        yield update
+        yield lambda done, total: bar.update(task, completed=done, total=total, refresh=True)

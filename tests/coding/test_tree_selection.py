@@ -155,6 +155,15 @@ def test_large_counts_keep_their_stated_error_and_the_nml_criterion_sees_them():
         assert order.nml == pytest.approx(expected, abs=1e-8)
 
 
+def test_several_counts_beyond_the_table_give_the_dirichlet_integral():
+    counts = [30_000, 20_000, 10_000]
+    found = symmdl.select(np.repeat(range(3), counts), 0)
+    wanted = sum(math.lgamma(n + 0.5) - math.lgamma(0.5) for n in counts)
+    wanted -= math.lgamma(sum(counts) + 1.5) - math.lgamma(1.5)
+    assert found.log_evidence == pytest.approx(wanted, abs=1e-9)
+    assert found.tree.dimension == 2
+
+
 def test_the_nml_search_does_not_split_a_long_run_of_coin_tosses():
     found = symmdl.select(
         np.random.default_rng(0).integers(2, size=20_000), 3, criterion="nml", top=26
