@@ -177,6 +177,16 @@ def test_the_tail_bounds_are_attained_by_the_exponential_family():
             assert abs(bound / (rate**power / power) - 1) < 1e-6
 
 
+def test_the_tail_bound_holds_close_to_the_mean():
+    """For the exponential family at x̄ = 1, the tail beyond η = 3/2 is an incomplete gamma."""
+    family, size, rate = symmdl.family("exponential"), 400, arb(2) / 3
+    with precision(128):
+        weight = (size * (rate.log() - rate)).exp()
+        bound, _ = tail_bounds(family, arb(1), size, rate, False, weight, 1 / rate)
+        mass = (size * rate).gamma_lower(size) / arb(size) ** size
+        assert mass < bound < 1.02 * mass
+
+
 @pytest.mark.parametrize("side", [-1, 1])
 def test_a_certified_ball_holds_both_tails(side, monkeypatch):
     cut = certified._cut

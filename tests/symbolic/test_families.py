@@ -4,6 +4,7 @@ import sympy as sp
 import symmdl
 from symmdl.core.formula import parse, parse_list
 from symmdl.symbolic import derivation, normalisers
+from symmdl.symbolic.coordinates import mean_coordinates
 from symmdl.symbolic.family_series import family_series
 from symmdl.symbolic.generic_series import as_tensors, in_placeholders
 
@@ -202,3 +203,17 @@ def test_mdl_and_the_correction_in_a_written_coordinate():
         )
         == 0
     )
+
+
+@pytest.mark.parametrize(
+    ("name", "inside", "outside"),
+    [("gamma", (0, "101/100"), (0, "99/100")), ("beta", ("-7/10",) * 2, ("-69/100",) * 2)],
+)
+def test_the_stated_mean_domain_ends_where_jensens_inequality_does(name, inside, outside):
+    family = symmdl.family(name)
+
+    def holds(mean):
+        values = dict(zip(family.eta, map(sp.Rational, mean), strict=True))
+        return all(c.subs(values) > 0 for c in mean_coordinates(family).conditions)
+
+    assert holds(inside) and not holds(outside)
