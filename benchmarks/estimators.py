@@ -1,12 +1,11 @@
 """Time derivations, posterior means and series against their targets, on one core.
 
 Run it as `python benchmarks/estimators.py`. Each derivation gets a new process, so nothing is
-cached; importing the package is not counted, except in the command-line rows.
+cached; importing the package is not counted.
 """
 
 import os
 import statistics
-import subprocess
 import sys
 import time
 from functools import partial
@@ -114,16 +113,8 @@ def quadrature():
         )
 
 
-def commands():
-    for line in ("--help", "derive normal", "estimate poisson --mean 5/2 -n 1e12"):
-        command = [sys.executable, "-m", "symmdl", *line.split()]
-        seconds, _ = best(partial(subprocess.run, command, check=True, capture_output=True), 3)
-        print(f"symmdl {line}: {seconds:.2f} s")
-
-
 if __name__ == "__main__":
     if sys.platform == "linux":
         os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
     derivations()
     quadrature()
-    commands()

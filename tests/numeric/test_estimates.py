@@ -178,9 +178,9 @@ def test_the_tail_bounds_are_attained_by_the_exponential_family():
 
 
 def test_the_tail_bound_holds_close_to_the_mean():
-    """For the exponential family at x̄ = 1, the tail beyond η = 3/2 is an incomplete gamma."""
-    family, size, rate = symmdl.family("exponential"), 400, arb(2) / 3
-    with precision(128):
+    """For the exponential family at x̄ = 1, the tail beyond η = 8/5 is an incomplete gamma."""
+    family, size, rate = symmdl.family("exponential"), 400, arb(5) / 8
+    with precision(1024):
         weight = (size * (rate.log() - rate)).exp()
         bound, _ = tail_bounds(family, arb(1), size, rate, False, weight, 1 / rate)
         mass = (size * rate).gamma_lower(size) / arb(size) ** size
