@@ -90,6 +90,9 @@ RATES = ",".join(f"{1 + i / 100:g}" for i in range(50))
 ROUND_TRIP = "link.decode(awgn(link.encode(bits), seed=1))"
 STIRLING = "'loggamma(N + 1) - N*log(N) + N - log(2*pi*N)/2'"
 
+GEOMETRIC = " + ".join(f"1/N^{k}" for k in range(200))
+GAMMA = "'Integral(x^a*exp(-x), (x, 0, oo))', 'gamma(a + 1)', {'a': '(0, oo)'}"
+
 CASES = [
     Case("--help", "", "", ["--help"]),
     both("catalogue", "31 families"),
@@ -99,6 +102,7 @@ CASES = [
     both("verify", "200 claims of a file", "claims.toml"),
     Case("verify", "all, with `--out`", "symmdl.verify().save('out')", ["verify", "--out=out"]),
     Case("claim", "one", "symmdl.claim('mdl', 'xbar + 1/(2*N)', '1/N^2', family='poisson')"),
+    Case("claim", "200 terms", f"symmdl.claim('N/(N - 1)', {GEOMETRIC!r}, '1/N^200')"),
     Case("family", "1 parameter", "symmdl.family('levy.toml')"),
     Case("family", "10 parameters", categorical(10)),
     both("derive", "`poisson`", "poisson"),
@@ -109,6 +113,8 @@ CASES = [
         "symmdl.derive_catalogue('out')",
         ["derive", "--all", "--out=out"],
     ),
+    Case("generic_series", "order 2", "symmdl.generic_series(2)"),
+    Case("generic_series", "one parameter, order 10", "symmdl.generic_series(10, dimension=1)"),
     both("estimate", "`poisson`, 100 rows", "poisson", "counts-100.csv"),
     both("estimate", "`gamma`, 10⁵ rows", "gamma", "waits-100000.csv"),
     both("estimate", "`borel`, 300 digits", "borel", mean=2, n=1000, digits=300),
@@ -156,10 +162,16 @@ CASES = [
     Case("sparc code, awgn", "a frame, L = 10,240, M = 512", ROUND_TRIP, setup=link(10240, 512)),
     Case("assert_order", "Stirling's formula", f"symmdl.testing.assert_order({STIRLING}, 1)"),
     Case(
+        "assert_order",
+        "an integral, to N = 10²⁴",
+        "symmdl.testing.assert_order('Integral(exp(-N*x)/(1 + x), (x, 0, oo)) - 1/N', 2)",
+    ),
+    Case(
         "assert_identity",
         "Γ(a + 1) = a·Γ(a)",
         "symmdl.testing.assert_identity('gamma(a + 1)', 'a*gamma(a)', {'a': '(0, oo)'})",
     ),
+    Case("assert_identity", "Euler's integral", f"symmdl.testing.assert_identity({GAMMA})"),
 ]
 
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from itertools import pairwise
 
 from symmdl.calculus.digits import Number
 from symmdl.claims.figures import Figure
@@ -50,7 +51,13 @@ def mathematics(span: Math | Notation | Number, breakable: bool = False) -> str:
 
 def to_latex(document: Document, flowing: bool = False) -> str:
     """Return a fragment for `\\input`."""
-    return "\n\n".join(_block(block, flowing) for block in document.blocks) + "\n"
+    parts = [
+        _block(block, flowing)
+        + r"\par\nopagebreak" * (isinstance(block, Paragraph) and isinstance(following, Table))
+        for block, following in pairwise([*document.blocks, None])
+        if block is not None
+    ]
+    return "\n\n".join(parts) + "\n"
 
 
 def to_standalone(document: Document) -> str:

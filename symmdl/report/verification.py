@@ -126,7 +126,8 @@ def _in_brief(group: Sequence[Claim]) -> Text:
 
 
 def _where(group: Sequence[Claim]) -> str:
-    return "; ".join(dict.fromkeys(abridged(claim.statement.source) for claim in group))
+    sources = dict.fromkeys(abridged(claim.statement.source) for claim in group)
+    return re.sub(r", section (?=\d)", " §", "; ".join(sources))
 
 
 def _stated(statement: Statement) -> Span:
