@@ -51,11 +51,7 @@ def to_text(document: Document) -> str:
             case Heading(text):
                 parts.append(f"{text}\n{'-' * min(width, len(text))}")
             case Paragraph(text):
-                parts.append(
-                    textwrap.fill(
-                        plain(text), width, break_long_words=False, break_on_hyphens=False
-                    )
-                )
+                parts.append("\n".join(_wrapped(plain(text), width)))
             case Equations(lines):
                 parts.append("\n".join(f"  {plain(a)} {sign} {plain(b)}" for a, sign, b in lines))
             case Table():
@@ -63,6 +59,10 @@ def to_text(document: Document) -> str:
             case Drawing(text, _):
                 parts.append(text.rstrip("\n"))
     return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "?", "\n\n".join(parts)) + "\n"
+
+
+def _wrapped(text: str, width: int) -> list[str]:
+    return textwrap.wrap(text, width, break_long_words=False, break_on_hyphens=False)
 
 
 def _table(table: Table, width: int) -> str:
@@ -76,7 +76,7 @@ def _table(table: Table, width: int) -> str:
             excess -= 1
     head, *body = (_row(row, widths) for row in rows)
     rule = "─" * (sum(widths) + len(_GAP) * (len(widths) - 1))
-    return "\n".join([*[table.caption] * bool(table.caption), head, rule, *body])
+    return "\n".join([*_wrapped(table.caption, width), head, rule, *body])
 
 
 def _least_width(column: Sequence[Text]) -> int:
