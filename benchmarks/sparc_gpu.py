@@ -89,11 +89,23 @@ def same_error_rates(options: dict[str, Any], frames: int) -> bool:
     return abs(a.section_error_rate - b.section_error_rate) <= 4 * spread
 
 
+def mend_the_simulator() -> None:
+    """Numba's simulator can give two threads of a block different shared arrays: it looks one up
+    and then stores it, and a thread may be interrupted in between."""
+    from numba.cuda.simulator.kernelapi import FakeCUDAShared
+
+    def array(self: Any, shape: int, dtype: Any) -> np.ndarray:
+        return self._allocations.setdefault(sys._getframe(1).f_lineno, np.empty(shape, str(dtype)))
+
+    FakeCUDAShared.array = array
+
+
 def checks() -> list[tuple[str, bool]]:
     codes, frames = TINY, 4000
     noisy = [{"sections": 128, "section_size": 64, "rate": 1.4, "snr": 15}]
     noisy += [noisy[0] | {"dictionary": "gaussian"}, noisy[0] | COUPLED]
     if gpu.interpreted():
+        mend_the_simulator()
         sys.setswitchinterval(1e-5)  # the simulator's threads take turns at every barrier
         cost.GPU_CHUNK_FRAMES, frames = 3, 6
         small = {"sections": 8, "section_size": 4, "snr": 15, "max_iterations": 5}
