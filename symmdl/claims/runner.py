@@ -61,9 +61,10 @@ def run(
     found: dict[tuple[int, int], Finding] = {}
     total = sum(map(len, batches))
     for position, step, outcome in steps_within(seconds, batches, workers):
-        found[order[position], step] = (
-            _undecided(outcome) if isinstance(outcome, Exception) else outcome
-        )
+        if isinstance(outcome, Exception):  # The worker was stopped, or died.
+            remedy = "; raise --time-limit" if isinstance(outcome, TimeLimit) else ""
+            outcome = Finding(Verdict.UNDECIDED, f"{outcome}{remedy}")
+        found[order[position], step] = outcome
         if progress:
             progress(len(found), total)
     return [
@@ -77,13 +78,7 @@ def _run_one(check: Check) -> Finding:
     """An exception may hold balls, which cannot leave the worker."""
     try:
         return check.run()
-    except Exception as error:
-        return _undecided(error)
-
-
-def _undecided(error: Exception) -> Finding:
-    if isinstance(error, TimeLimit):
-        return Finding(Verdict.UNDECIDED, f"{error}; raise --time-limit")
-    if isinstance(error, ArithmeticError | InputError):
+    except (ArithmeticError, InputError) as error:
         return Finding(Verdict.UNDECIDED, str(error))
-    return Finding(Verdict.UNDECIDED, f"the check failed with {error!r}; please report this")
+    except Exception as error:
+        return Finding(Verdict.UNDECIDED, f"the check failed with {error!r}; please report this")

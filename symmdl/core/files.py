@@ -60,11 +60,10 @@ def read_toml(path: Path, schema: type[Schema]) -> Schema:
 def _hint(message: str, text: str) -> str:
     """Show the line at fault with any odd character escaped, and the usual remedy."""
     unquoted = "Invalid value" in message or re.search("Expected `str.*got `(array|int)`", message)
-    place = re.search(r"at line (\d+)", message)
+    place = re.search(r"\(at line (\d+), column \d+\)$", message)
     line = text.split("\n")[int(place[1]) - 1][:100].rstrip() if place else ""
-    return f": {line!r}" * bool(line) + '; put formulas and ranges in plain "quotes"' * bool(
-        unquoted
-    )
+    remedy = '; put formulas and ranges in plain "quotes"' if unquoted else ""
+    return f": {line!r}{remedy}" if line else remedy
 
 
 def write_atomically(path: Path, content: str | bytes) -> None:

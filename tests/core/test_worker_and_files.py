@@ -4,6 +4,7 @@ import time
 
 import pytest
 
+import symmdl
 from symmdl.core.errors import InputError, TimeLimit, Undecided
 from symmdl.core.files import write_atomically
 from symmdl.core.worker import each_within, steps_within, within
@@ -22,6 +23,12 @@ def test_a_worker_can_be_started_from_a_pool():
 def test_one_failure_hides_no_other_result():
     outcomes = dict(each_within(60, [lambda: 1 / 0, lambda: os._exit(1), lambda: "done"]))
     assert [type(outcomes[i]) for i in range(3)] == [ZeroDivisionError, Undecided, str]
+
+
+def test_a_key_is_not_taken_for_the_place_of_an_error(tmp_path):
+    (tmp_path / "odd.toml").write_text('"at line 99" = 1')
+    with pytest.raises(InputError, match="unknown field"):
+        symmdl.family(tmp_path / "odd.toml")
 
 
 def test_a_failed_write_leaves_no_file_behind(tmp_path):
